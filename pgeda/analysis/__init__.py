@@ -1,0 +1,1 @@
+"""Checks of the papers' theorems, and measures of learned models."""

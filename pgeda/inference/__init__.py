@@ -1,0 +1,1 @@
+"""Exact and approximate inference on additively decomposed functions."""

@@ -1,0 +1,1 @@
+"""Learning Bayesian networks and factor graphs from samples."""

@@ -1,0 +1,1 @@
+"""The function, network and sample types, and their pgmpy forms."""

@@ -1,0 +1,294 @@
+"""Additively decomposed functions: f(x) = sum of f_i(x restricted to scope i).
+
+As a distribution an ADF stands for exp(f) / Z, so it is also a factor graph in log space.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import chain, combinations, pairwise
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from pgeda.models.limits import MAX_TABLE_ENTRIES, MAX_VARIABLES, check_limit, real_number
+from pgeda.models.terms import Terms, build_terms, evaluate, join_terms, term_of_slot
+from pgeda.models.variables import Variables, index_array
+
+if TYPE_CHECKING:
+    import networkx as nx
+    from pgmpy.models import FactorGraph
+
+
+class Indicator(NamedTuple):
+    """A term worth `value` at one assignment of its scope, `states`, and `otherwise` at all others."""
+
+    states: Sequence[int]
+    value: float = 1.0
+    otherwise: float = 0.0
+
+
+class Convention(NamedTuple):
+    """How a file means its values. For sense "min", the ADF is the file's objective negated."""
+
+    sense: str = "max"
+    description: str = "the sum of the terms"
+
+
+class ADF:
+    """A sum of terms over discrete variables. Larger is better, and `-inf` means forbidden.
+
+    `tables[i]` has one axis for each variable of `scopes[i]`, or is an `Indicator`. `cardinalities`
+    gives the number of states of every variable; without it they are read from the tables.
+    `optimum` is the maximum where it is known, and `grid` the (rows, columns) of a lattice problem.
+    """
+
+    variables: Variables
+    terms: Terms
+    convention = Convention()
+    optimum: float | None = None
+    grid: tuple[int, int] | None = None
+
+    def __init__(
+        self,
+        scopes: Sequence[Sequence[int]],
+        tables: Sequence[Any],
+        cardinalities: Any = None,
+        *,
+        names: Sequence[Hashable] | None = None,
+        states: Sequence[Sequence[Hashable]] | None = None,
+        constant: float = 0.0,
+    ) -> None:
+        if len(scopes) != len(tables):
+            raise ValueError(f"there are {len(scopes)} scopes but {len(tables)} tables")
+        arities = np.array([len(scope) for scope in scopes], np.int64)
+        scope = index_array("the variables of a scope", list(chain.from_iterable(scopes)))
+        owner = np.repeat(np.arange(len(scopes)), arities)
+        values, required, axes = _flatten(scopes, tables)
+        if np.ndim(cardinalities) == 0:
+            n = len(names) if names is not None else int(scope.max(initial=-1)) + 1
+            check_limit("variables", n, MAX_VARIABLES)
+        else:
+            n = len(cardinalities)
+        if (outside := np.flatnonzero((scope < 0) | (scope >= n))).size:
+            raise ValueError(f"scope {owner[outside[0]]} has variable {scope[outside[0]]}, outside 0 to {n - 1}")
+        if cardinalities is None:
+            cardinalities = np.full(n, 2)
+            np.maximum.at(cardinalities, scope, required + 1)
+            cardinalities[scope[required < 0]] = axes[required < 0]
+        variables = Variables(Variables.of_size(n, cardinalities).cardinalities, names, states)
+        sizes = variables.cardinalities[scope]
+        if (wrong := np.flatnonzero(np.where(required < 0, axes != sizes, required >= sizes))).size:
+            slot = wrong[0]
+            raise ValueError(f"term {owner[slot]} does not fit variable {scope[slot]}, which has {sizes[slot]} states")
+        self._adopt(variables, build_terms(variables.cardinalities, arities, scope, values, required, constant))
+
+    @classmethod
+    def from_terms(cls, variables: Variables, terms: Terms) -> ADF:
+        function = cls.__new__(cls)
+        function._adopt(variables, terms)
+        return function
+
+    def _adopt(self, variables: Variables, terms: Terms) -> None:
+        if (invalid := np.flatnonzero(~(terms.values < np.inf))).size:
+            term = np.searchsorted(terms.table_start, invalid[0], side="right") - 1
+            raise ValueError(f"term {term} holds {terms.values[invalid[0]]}; a value must be finite or -inf")
+        if not terms.constant < math.inf:
+            raise ValueError(f"the constant must be finite or -inf, not {terms.constant}")
+        if len(terms.values):
+            sizes = np.where(terms.values > -np.inf, np.abs(terms.values), 0.0) / 2**64
+            if np.maximum.reduceat(sizes, terms.table_start[:-1]).sum() > 8e307 / 2**64:
+                raise ValueError("the terms can add up to more than a float holds; scale them down")
+        keys = np.sort(term_of_slot(terms) * len(variables) + terms.scope)
+        if (repeated := keys[1:][keys[1:] == keys[:-1]]).size:
+            raise ValueError("scope {} has variable {} twice".format(*divmod(repeated[0], len(variables))))
+        self.variables, self.terms = variables, terms
+
+    @property
+    def n(self) -> int:
+        """The number of variables."""
+        return len(self.variables)
+
+    @property
+    def cardinalities(self) -> np.ndarray:
+        """The number of states of each variable."""
+        return self.variables.cardinalities.copy()
+
+    @property
+    def names(self) -> list[Hashable]:
+        """The name of each variable."""
+        return list(self.variables.names)
+
+    @cached_property
+    def scopes(self) -> list[tuple[int, ...]]:
+        """The variables of each term."""
+        scope = self.terms.scope.tolist()
+        return [tuple(scope[start:stop]) for start, stop in pairwise(self.terms.scope_start.tolist())]
+
+    @cached_property
+    def tables(self) -> list[Any]:
+        """Each term as a read-only array or an `Indicator`."""
+        terms, sizes = self.terms, self.variables.cardinalities.tolist()
+        values = terms.values.view()
+        values.flags.writeable = False
+        tables: list[Any] = []
+        for term, (start, stop) in enumerate(pairwise(terms.table_start.tolist())):
+            if terms.is_indicator[term]:
+                required = terms.stride[terms.scope_start[term] : terms.scope_start[term + 1]]
+                tables.append(Indicator(tuple(required.tolist()), float(values[start + 1]), float(values[start])))
+            else:
+                tables.append(values[start:stop].reshape([sizes[variable] for variable in self.scopes[term]]))
+        return tables
+
+    def __iter__(self) -> Iterator[tuple[tuple[int, ...], Any]]:
+        return zip(self.scopes, self.tables)
+
+    def __call__(self, x: Any) -> Any:
+        """The value of one point, or of each row of an (N, n) array."""
+        if np.ndim(x) == 1:
+            return float(evaluate(self.terms, self.variables.population([x]))[0])
+        return evaluate(self.terms, self.variables.population(x))
+
+    def __repr__(self) -> str:
+        widest = np.diff(self.terms.scope_start).max(initial=0)
+        return f"<ADF of {self.n} variables and {len(self.terms.is_indicator)} terms of up to {widest}>"
+
+    def file_value(self, value: float) -> float:
+        """A value of this function as its file means it. The map is its own inverse."""
+        return value if self.convention.sense == "max" else 0.0 - value
+
+    def scaled(self, beta: float) -> ADF:
+        """beta * f. What is forbidden stays forbidden, whatever the sign of beta."""
+        beta = real_number("beta", beta)
+        values, constant = self.terms.values.copy(), self.terms.constant
+        with np.errstate(over="ignore"):
+            np.multiply(values, beta, out=values, where=values > -np.inf)
+        if np.count_nonzero(np.isinf(values)) != np.count_nonzero(np.isinf(self.terms.values)):
+            raise ValueError(f"beta = {beta:g} times the terms is more than a float holds")
+        scaled = ADF.from_terms(
+            self.variables,
+            self.terms._replace(values=values, constant=constant * beta if constant > -math.inf else constant),
+        )
+        scaled.grid = self.grid
+        return scaled
+
+    def given(self, evidence: Mapping[Any, Hashable]) -> ADF:
+        """The function with every point forbidden that disagrees with {variable: state}."""
+        fixed = self.variables.fixed_states(evidence)
+        observed = np.flatnonzero(fixed >= 0)
+        values = np.tile([-np.inf, 0.0], len(observed))
+        clamps = build_terms(self.terms.cardinalities, np.ones(len(observed)), observed, values, fixed[observed])
+        conditioned = ADF.from_terms(self.variables, join_terms(self.terms, clamps))
+        conditioned.convention, conditioned.grid = self.convention, self.grid
+        return conditioned
+
+    def allowed_states(self) -> np.ndarray:
+        """For each state of each variable in turn, whether the terms of that variable alone allow it."""
+        terms = self.terms
+        state_start = np.cumsum(terms.cardinalities) - terms.cardinalities
+        allowed = np.ones(terms.cardinalities.sum(), bool)
+        forbidding = np.unique(np.searchsorted(terms.table_start, np.flatnonzero(terms.values == -np.inf), "right")) - 1
+        for term in forbidding[np.diff(terms.scope_start)[forbidding] == 1]:
+            (variable,) = self.scopes[term]
+            table = as_table(self.tables[term], [terms.cardinalities[variable]])
+            allowed[state_start[variable] : state_start[variable] + len(table)] &= table > -np.inf
+        return allowed
+
+    def edges(self) -> set[tuple[int, int]]:
+        """The pairs of variables that share a term, the smaller first."""
+        check_limit("pairs of variables in terms", (np.diff(self.terms.scope_start) ** 2).sum() // 2, 20_000_000)
+        return {pair for scope in self.scopes for pair in combinations(sorted(scope), 2)}
+
+    def interaction_graph(self) -> nx.Graph:
+        """The networkx graph of variable names in which two are joined if they share a term."""
+        import networkx as nx
+
+        graph, names = nx.Graph(), self.variables.names
+        graph.add_nodes_from(names)
+        graph.add_edges_from((names[first], names[second]) for first, second in sorted(self.edges()))
+        return graph
+
+    def boltzmann(self, beta: float = 1.0) -> FactorGraph:
+        """The distribution exp(beta * f) / Z as a pgmpy factor graph."""
+        from pgeda.models.pgmpy_forms import export_factor_graph
+
+        return export_factor_graph(self.scaled(beta))
+
+    def aligned(self, variables: Variables) -> ADF:
+        """The same function with the order of variables and of states that `variables` has."""
+        own = self.variables
+        if own.names == variables.names and own.states == variables.states:
+            return self
+        position = own.positions_in(variables)
+        new_state = []
+        for variable, labels in enumerate(own.states):
+            if len(labels) != variables.cardinalities[position[variable]]:
+                raise ValueError(
+                    f"{own.names[variable]!r} has the states {labels} on one side "
+                    f"and {variables.states[position[variable]]} on the other"
+                )
+            new_state.append(np.array([variables.state_index(position[variable], label) for label in labels]))
+        return self.relabelled(variables, position, new_state)
+
+    def relabelled(self, variables: Variables, position: Sequence[int], new_state: Sequence[np.ndarray]) -> ADF:
+        """Variable v becomes position[v], and its state s becomes new_state[v][s]."""
+        tables = [
+            table._replace(states=[new_state[variable][state] for variable, state in zip(scope, table.states)])
+            if isinstance(table, Indicator)
+            else table[np.ix_(*(np.argsort(new_state[variable]) for variable in scope))]
+            for scope, table in self
+        ]
+        scopes = [[position[variable] for variable in scope] for scope in self.scopes]
+        return over(variables, scopes, tables, self.terms.constant)
+
+
+def over(variables: Variables, scopes: Sequence[Sequence[int]], tables: Sequence[Any], constant: float = 0.0) -> ADF:
+    """An ADF over existing variables."""
+    function = ADF(scopes, tables, variables.cardinalities, constant=constant)
+    function.variables = variables
+    return function
+
+
+def as_table(table: Any, shape: Sequence[int]) -> np.ndarray:
+    """A term in full, also when it is an indicator."""
+    if not isinstance(table, Indicator):
+        return table
+    check_limit("entries in one table", math.prod(map(int, shape)), MAX_TABLE_ENTRIES)
+    full = np.full(shape, table.otherwise)
+    full[tuple(table.states)] = table.value
+    return full
+
+
+def _flatten(scopes: Sequence[Sequence[int]], tables: Sequence[Any]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """All values; and for each slot of each scope, the indicator's state (or -1) and the table's length."""
+    values: list[Any] = [np.zeros(0)]
+    required: list[int] = []
+    axes: list[int] = []
+    for term, (scope, table) in enumerate(zip(scopes, tables)):
+        if isinstance(table, Indicator):
+            if not 0 < len(table.states) == len(scope) or min(table.states) < 0:
+                raise ValueError(f"indicator {term} needs one state for each of its {len(scope)} variables")
+            values.append((table.otherwise, table.value))
+            required += table.states
+            axes += [0] * len(scope)
+        else:
+            array = np.asarray(table, np.float64)
+            if array.ndim != len(scope):
+                raise ValueError(f"table {term} has {array.ndim} axes, but its scope has {len(scope)} variables")
+            check_limit(f"entries in table {term}", array.size, MAX_TABLE_ENTRIES)
+            values.append(array.ravel())
+            required += [-1] * len(scope)
+            axes += array.shape
+    return np.concatenate(values), index_array("an indicator's states", required), np.array(axes, np.int64)
+
+
+class Boltzmann(NamedTuple):
+    """The search distribution exp(beta * f) / Z, before it is turned into a pgmpy object."""
+
+    function: ADF
+    beta: float = 1.0
+
+    def to_pgmpy(self) -> FactorGraph:
+        return self.function.boltzmann(self.beta)

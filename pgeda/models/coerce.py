@@ -1,0 +1,25 @@
+"""Whatever a user passes as a distribution, in its flat form."""
+
+from typing import Any
+
+from pgeda.models.adf import ADF, Boltzmann
+from pgeda.models.network import Network
+
+
+def as_model(model: Any) -> ADF | Network:
+    """A Bayesian network as a `Network`, and any other distribution as an `ADF`."""
+    if isinstance(model, ADF | Network):
+        return model
+    if isinstance(model, Boltzmann):
+        return model.function.scaled(model.beta)
+    from pgeda.models import pgmpy_forms
+
+    if isinstance(model, pgmpy_forms.DiscreteBayesianNetwork):
+        return pgmpy_forms.import_network(model)
+    return pgmpy_forms.import_factors(model)
+
+
+def as_adf(model: Any) -> ADF:
+    """The ADF of a pgmpy network, Markov network or factor graph: the sum of the logs of its factors."""
+    flat = as_model(model)
+    return flat.to_adf() if isinstance(flat, Network) else flat

@@ -1,0 +1,108 @@
+"""What every numba kernel shares: the decorator, bit counting and random numbers."""
+
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+from numba.core import event
+from numba.extending import intrinsic
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # Neither the install nor the home directory can hold a cache.
+        return numba.njit(**options)(function)
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, cache on disk and release the GIL."""
+    return _compile(function)
+
+
+def inlined(function: Function) -> Function:
+    """A kernel that is pasted into its callers, whose loops can then be vectorized."""
+    return _compile(function, forceinline=True)
+
+
+def reordering(function: Function) -> Function:
+    """A kernel whose sums may be reordered and fused. Infinities keep their meaning."""
+    return _compile(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
+
+
+class _CompileNotice(event.Listener):
+    """Explains the pause of a first run."""
+
+    shown = False
+
+    def on_start(self, compilation: Any) -> None:
+        if not self.shown and compilation.data["dispatcher"].py_func.__module__.startswith("pgeda."):
+            self.shown = True
+            print("pgeda: compiling kernels; later runs load them from the cache.", file=sys.stderr)
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
+
+
+@intrinsic
+def popcount(context: Any, word: Any) -> Any:
+    return numba.int64(numba.uint64), lambda _, builder, __, words: builder.ctpop(words[0])
+
+
+def _bit_cast(source: Any, target: Any) -> Any:
+    def cast(context: Any, value: Any) -> Any:
+        return target(source), lambda codegen, builder, _, values: builder.bitcast(
+            values[0], codegen.get_value_type(target)
+        )
+
+    return intrinsic(cast)
+
+
+float64_from_bits = _bit_cast(numba.int64, numba.float64)
+bits_of_float64 = _bit_cast(numba.float64, numba.int64)
+float32_from_bits = _bit_cast(numba.int32, numba.float32)
+bits_of_float32 = _bit_cast(numba.float32, numba.int32)
+
+
+def random_stream(rng: np.random.Generator) -> np.ndarray:
+    """The state of a SplitMix64 generator. It is a counter, so filling a buffer vectorizes."""
+    return rng.bit_generator.random_raw(1)
+
+
+_GOLDEN_STEP = np.uint64(0x9E3779B97F4A7C15)
+
+
+@inlined
+def scramble(word: Any) -> Any:
+    word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return word ^ (word >> np.uint64(31))
+
+
+@kernel
+def fill_random(stream: np.ndarray, words: np.ndarray) -> None:
+    counter = stream[0]
+    for position in range(len(words)):
+        counter += _GOLDEN_STEP
+        words[position] = scramble(counter)
+    stream[0] = counter
+
+
+@inlined
+def uniform(stream: np.ndarray) -> float:
+    """A draw from [0, 1)."""
+    stream[0] += _GOLDEN_STEP
+    return np.int64(scramble(stream[0]) >> np.uint64(11)) * 2.0**-53  # type: ignore[return-value]
+
+
+@inlined
+def random_below(stream: np.ndarray, bound: int) -> int:
+    return int(uniform(stream) * bound)

@@ -1,0 +1,106 @@
+"""Tables of categorical data as populations, and back."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pgeda.models.limits import MAX_COLUMN_STATES, check_limit
+from pgeda.models.variables import Variables, require_distinct
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+ADVICE_ON_EMPTY_CELLS = "drop those rows, or fill the cells with a state of their own such as 'unknown'"
+# Below this many rows, a column in which no value repeats can be honest data.
+_FEWEST_ROWS_OF_AN_IDENTIFIER = 50
+
+
+def is_frame(candidate: object) -> bool:
+    return hasattr(candidate, "columns") and hasattr(candidate, "iloc")
+
+
+def _column_codes(column: pd.Series) -> tuple[np.ndarray, list[Hashable]]:
+    """State indices, -1 for an empty cell, and the states: declared ones, or else those seen, sorted."""
+    import pandas as pd
+
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.array.codes, column.dtype.categories.tolist()
+    codes, seen = pd.factorize(column.array, sort=True)
+    return codes, seen.tolist()
+
+
+def _codes(frame: pd.DataFrame) -> tuple[Any, list[list[Hashable]]]:
+    if not is_frame(frame):
+        raise TypeError(f"expected a pandas DataFrame, not {type(frame).__name__}")
+    if frame.empty:
+        raise ValueError(f"the table is empty: it has {len(frame)} rows and {frame.shape[1]} columns")
+    require_distinct("column names", frame.columns)
+    if all(isinstance(dtype, np.dtype) and dtype.kind in "iu" for dtype in frame.dtypes):
+        numbers = frame.to_numpy().T
+        if numbers.min() == 0 and numbers.max() == 1:
+            bits = np.ascontiguousarray(numbers.astype(np.uint8))
+            lows, highs = bits.min(axis=1), bits.max(axis=1)
+            return bits - lows[:, None], [sorted({low, high}) for low, high in zip(lows.tolist(), highs.tolist())]
+    codes, states = zip(*(_column_codes(column) for _, column in frame.items()))
+    empty = [(name, np.flatnonzero(column < 0)) for name, column in zip(frame.columns, codes) if column.min() < 0]
+    if empty:
+        places = "; ".join(f"column {name!r}, rows {frame.index[rows[:3]].tolist()}" for name, rows in empty[:3])
+        total = sum(len(rows) for _, rows in empty)
+        raise ValueError(f"the table has {total} empty cells, first in {places}: {ADVICE_ON_EMPTY_CELLS}")
+    return codes, list(states)
+
+
+def _recoded(codes: Any, seen: list[list[Hashable]], variables: Variables, position: Sequence[int]) -> np.ndarray:
+    points = variables.empty_population(len(codes[0]))
+    for column, labels, variable in zip(codes, seen, position):
+        if labels == variables.states[variable]:
+            points[variable] = column
+        else:
+            occurring = np.bincount(column, minlength=len(labels)) > 0
+            indices = [variables.state_index(variable, label) if occurs else 0 for label, occurs in zip(labels, occurring)]
+            points[variable] = np.array(indices)[column]
+    return points
+
+
+def encode(
+    frame: pd.DataFrame, states: Mapping[Hashable, Sequence[Hashable]] | None = None
+) -> tuple[Variables, np.ndarray]:
+    """The variables of a table and its rows as a population. `states` declares states that may not occur."""
+    codes, seen = _codes(frame)
+    names, states = list(frame.columns), states or {}
+    if unknown := [name for name in states if name not in names]:
+        raise ValueError(f"states are declared for {unknown}, which the table does not have")
+    for name, labels in zip(names, seen):
+        if len(labels) == len(frame) >= _FEWEST_ROWS_OF_AN_IDENTIFIER:
+            raise ValueError(f"column {name!r} differs in every row, like an identifier: drop it or group its values")
+        check_limit(f"states of column {name!r} (drop it or group its values)", len(labels), MAX_COLUMN_STATES)
+    declared = [list(states.get(name, labels)) for name, labels in zip(names, seen)]
+    variables = Variables([len(labels) for labels in declared], names, declared)
+    return variables, _recoded(codes, seen, variables, range(len(names)))
+
+
+def encode_as(frame: pd.DataFrame, variables: Variables) -> np.ndarray:
+    """The rows of a table as a population of a model's variables. Other columns are ignored."""
+    if is_frame(frame):
+        if missing := [name for name in variables.names if name not in frame.columns]:
+            raise ValueError(f"the table has no column for {missing[:5]}")
+        frame = frame[variables.names]
+    return _recoded(*_codes(frame), variables, range(len(variables)))
+
+
+def decode(variables: Variables, points: np.ndarray) -> pd.DataFrame:
+    """A population as a table of state names: integer columns where they are integers, else categorical."""
+    import pandas as pd
+
+    if all(labels == list(range(len(labels))) and type(labels[0]) is int for labels in variables.states):
+        return pd.DataFrame(points.astype(np.int64).T, columns=variables.names, copy=False)
+    columns = {
+        name: np.array(labels, np.int64)[row]
+        if all(isinstance(label, int | np.integer) and not isinstance(label, bool) for label in labels)
+        else pd.Categorical.from_codes(row, labels, validate=False)
+        for name, labels, row in zip(variables.names, variables.states, points)
+    }
+    return pd.DataFrame(columns, copy=False)

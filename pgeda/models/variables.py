@@ -1,0 +1,137 @@
+"""Discrete variables: their names, their states, and populations of assignments to them.
+
+A population is variable-major, (n, N), so that kernels run along contiguous rows.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pgeda.models.limits import MAX_POPULATION_ENTRIES, MAX_STATES, MAX_VARIABLES, check_limit
+
+
+def index_array(what: str, values: Any) -> np.ndarray:
+    """`values` as int64, refusing fractions and text."""
+    array = np.asarray(values)
+    if array.dtype.kind in "iub":
+        return array.astype(np.int64, copy=False)
+    if array.dtype.kind == "f" and (np.abs(array) < 2**62).all() and (array == np.floor(array)).all():
+        return array.astype(np.int64)
+    raise ValueError(f"{what} must be whole numbers, not {np.array2string(array, threshold=12)}")
+
+
+def offsets(sizes: Any) -> np.ndarray:
+    """Where each of some consecutive runs starts, and where the last one ends."""
+    starts = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=starts[1:])
+    return starts
+
+
+def require_distinct(what: str, items: Iterable[Hashable]) -> None:
+    for item, count in Counter(items).items():
+        if count > 1:
+            raise ValueError(f"{what}: {item!r} occurs {count} times")
+
+
+class Variables:
+    """Names and states of n variables: by default "x0", "x1", ... with states 0, 1, ..."""
+
+    def __init__(
+        self,
+        cardinalities: Any,
+        names: Sequence[Hashable] | None = None,
+        states: Sequence[Sequence[Hashable]] | None = None,
+    ) -> None:
+        self.cardinalities = index_array("cardinalities", cardinalities).copy()
+        if self.cardinalities.ndim != 1 or not self.cardinalities.size or self.cardinalities.min() < 1:
+            raise ValueError("there must be at least one variable, each with at least one state")
+        check_limit("variables", len(self), MAX_VARIABLES)
+        check_limit("states of one variable", self.cardinalities.max(), MAX_STATES)
+        self.dtype = np.uint8 if self.cardinalities.max() <= 256 else np.uint16
+        self.given_names = None if names is None else list(names)
+        self.given_states = None if states is None else [list(labels) for labels in states]
+        if self.given_names is not None:
+            if len(self.given_names) != len(self):
+                raise ValueError(f"there are {len(self)} variables but {len(self.given_names)} names")
+            require_distinct("variable names", self.given_names)
+        if self.given_states is not None:
+            if [len(set(labels)) for labels in self.given_states] != self.cardinalities.tolist():
+                raise ValueError("each variable needs one distinct name for each of its states")
+
+    @classmethod
+    def of_size(cls, n: int, cardinalities: Any = None) -> Variables:
+        """n variables with the same number of states (two by default) or with one number each."""
+        check_limit("variables", n, MAX_VARIABLES)
+        if np.ndim(cardinalities) == 0:
+            return cls(np.full(n, 2 if cardinalities is None else cardinalities))
+        if len(cardinalities) != n:
+            raise ValueError(f"n is {n} but there are {len(cardinalities)} cardinalities")
+        return cls(cardinalities)
+
+    def __len__(self) -> int:
+        return len(self.cardinalities)
+
+    @cached_property
+    def names(self) -> list[Hashable]:
+        return self.given_names or [f"x{variable}" for variable in range(len(self))]
+
+    @cached_property
+    def states(self) -> list[list[Hashable]]:
+        return self.given_states or [list(range(size)) for size in self.cardinalities.tolist()]
+
+    @cached_property
+    def _position(self) -> dict[Hashable, int]:
+        return {name: variable for variable, name in enumerate(self.names)}
+
+    def index(self, variable: Hashable) -> int:
+        """The position of a variable that is given by name or by position."""
+        if variable in self._position:
+            return self._position[variable]
+        if isinstance(variable, int | np.integer) and 0 <= variable < len(self):
+            return int(variable)
+        raise ValueError(f"there is no variable {variable!r} among the {len(self)}")
+
+    def state_index(self, variable: int, state: Hashable) -> int:
+        """The position of a named state. 1 matches "1", because files turn names into text."""
+        labels = self.states[variable]
+        if state in labels:
+            return labels.index(state)
+        if str(state) in (texts := [str(label) for label in labels]):
+            return texts.index(str(state))
+        raise ValueError(f"{self.names[variable]!r} has no state {state!r}; its states are {labels[:20]}")
+
+    def positions_in(self, other: Variables) -> list[int]:
+        """Where each variable stands in `other`, which must have the same names."""
+        if different := set(self.names) ^ set(other.names):
+            raise ValueError(f"only one side has the variables {sorted(different, key=str)[:5]}")
+        return [other.index(name) for name in self.names]
+
+    def fixed_states(self, evidence: Any) -> np.ndarray:
+        """The state of each variable under {variable: state}, with -1 for the free ones."""
+        fixed = np.full(len(self), -1, np.int64)
+        for name, state in (evidence or {}).items():
+            fixed[self.index(name)] = self.state_index(self.index(name), state)
+        return fixed
+
+    def population(self, rows: Any) -> np.ndarray:
+        """Check a user's (N, n) state indices and turn them into a population."""
+        rows = index_array("the states of a point", rows)
+        if rows.ndim != 2 or rows.shape[1] != len(self):
+            raise ValueError(f"a point has {len(self)} variables, but the array has shape {rows.shape}")
+        outside = rows.view(np.uint64) >= self.cardinalities.view(np.uint64)
+        if outside.any():
+            row, variable = np.argwhere(outside)[0]
+            raise ValueError(
+                f"{self.names[variable]} is {rows[row, variable]} in point {row}, "
+                f"but its states are 0 to {self.cardinalities[variable] - 1}"
+            )
+        return np.ascontiguousarray(rows.astype(self.dtype).T)
+
+    def empty_population(self, size: int) -> np.ndarray:
+        check_limit("points x variables", size * len(self), MAX_POPULATION_ENTRIES)
+        return np.empty((len(self), size), self.dtype)

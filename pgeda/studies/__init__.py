@@ -1,0 +1,1 @@
+"""Repeated runs, population sizing and the papers' experiments."""
