@@ -30,9 +30,14 @@ def inlined(function: Function) -> Function:
     return _compile(function, forceinline=True)
 
 
+def fused(function: Function) -> Function:
+    """An inlined kernel whose multiplications and additions may fuse. Infinities keep their meaning."""
+    return _compile(function, forceinline=True, fastmath={"contract"})
+
+
 def reordering(function: Function) -> Function:
-    """A kernel whose sums may be reordered and fused. Infinities keep their meaning."""
-    return _compile(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
+    """A kernel whose sums may be reordered, so that they vectorize. Infinities keep their meaning."""
+    return _compile(function, fastmath={"reassoc", "contract", "nsz"})
 
 
 class _CompileNotice(event.Listener):

@@ -1,0 +1,2 @@
+from . import problems as problems
+from .models.adf import ADF as ADF

@@ -1,0 +1,177 @@
+"""Problem and model files: which format a file has, and reading and saving it."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from pgeda.models.adf import ADF
+from pgeda.models.coerce import as_adf, as_model
+from pgeda.models.limits import one_of, whole_number
+from pgeda.models.network import Network
+from pgeda.problems import dimacs, json_form, quadratic, uai
+from pgeda.problems.text import (
+    PathLike,
+    check_destination,
+    content_suffix,
+    naming,
+    read_text,
+    without_comments,
+    write_text,
+)
+
+
+def _parse_bif(text: str) -> Network:
+    from pgeda.problems.bif import parse_bif
+
+    return parse_bif(text)
+
+
+_PARSERS: dict[str, Callable[[str], ADF | Network]] = {
+    "uai": uai.parse_uai,
+    "bif": _parse_bif,
+    "xmlbif": _parse_bif,
+    "cnf": dimacs.parse_cnf,
+    "wcnf": dimacs.parse_wcnf,
+    "maxcut": quadratic.parse_maxcut,
+    "biqmac": quadratic.parse_biqmac,
+    "orlib": quadratic.parse_orlib,
+    "qubo": quadratic.parse_qubo,
+    "json": json_form.parse_json,
+}
+_OPENINGS = {
+    "uai": r"(markov|bayes)\s",
+    "json": r"\{",
+    "xmlbif": r"<",
+    "bif": r"//|/\*|network\s|variable\s",
+    "cnf": r"p\s+cnf",
+    "wcnf": r"p\s+wcnf|h\s",
+    "qubo": r"p\s+qubo",
+}
+# The names of the public collections, for the two formats that look alike.
+_MAXCUT_NAME = r"max[-_]?cut|\.(mc|rudy?)\b|/(g\d+(\.|$)|g05_|t[23]g\d|ising\d|pm1[sd]_|p?w\d\d_|torus)[^/]*$"
+_BIQMAC_NAME = r"biqmac[^/]*$|/(bqp|gka|be)\d[^/]*$"
+
+
+def _detect(path: PathLike, text: str) -> str:
+    opening = without_comments(text[:1_000_000]).lstrip()
+    for format, pattern in _OPENINGS.items():
+        if re.match(pattern, opening):
+            return format
+    first_line = opening.partition("\n")[0].split()
+    numeric = bool(first_line) and all(word.isdigit() for word in first_line)
+    suffix = content_suffix(path)[1:]
+    if suffix in _PARSERS and not (suffix == "qubo" and numeric):
+        return suffix
+    if numeric and len(first_line) == 1:
+        return "orlib"
+    if numeric and len(first_line) == 2:
+        _, pairs, _ = quadratic.single_instance(text)
+        name = f"{Path(path).resolve().parent.name}/{Path(path).name}".lower()
+        is_qubo = (pairs[:, 0] == pairs[:, 1]).any() or bool(re.search(_BIQMAC_NAME, name))
+        if is_qubo == bool(re.search(_MAXCUT_NAME, name)):
+            raise ValueError("this can be a graph or a QUBO matrix: give --format maxcut or --format biqmac")
+        return "biqmac" if is_qubo else "maxcut"
+    if re.match(r"\d+([ \t]+-?\d+)+[ \t]+0\s", opening):
+        return "wcnf"
+    raise ValueError(
+        f"no known format begins with {' '.join(first_line)[:40]!r}: remove that line if it is a title, "
+        f"or give --format ({', '.join(_PARSERS)})"
+    )
+
+
+def _parse(path: PathLike, format: str | None, instance: int | None = None) -> tuple[ADF | Network, str]:
+    with naming(path):
+        text = read_text(path)
+        format = format.lower() if format else _detect(path, text)
+        one_of("format", format, _PARSERS)
+        if instance is None:
+            return _PARSERS[format](text), format
+        if format != "orlib":
+            raise ValueError(f"only orlib files hold several instances, and this is {format}")
+        return quadratic.parse_orlib(text, whole_number("instance", instance, 0)), format
+
+
+def _evidence_beside(path: PathLike) -> Path | None:
+    stem = re.sub(r"\.(gz|xz|bz2|zst)$", "", str(path))
+    candidates = [Path(stem + ".evid"), Path(stem).with_suffix(".evid")]
+    return next((candidate for candidate in candidates if candidate.is_file()), None)
+
+
+def with_sense(function: ADF, sense: str | None) -> ADF:
+    """The problem of seeking the other extreme, if `sense` differs from the function's own."""
+    if sense is None or sense.lower() == function.convention.sense:
+        return function
+    one_of("sense", sense.lower(), ["max", "min"])
+    opposite = function.scaled(-1)
+    opposite.convention = function.convention._replace(sense=sense.lower())
+    return opposite
+
+
+def with_evidence(function: ADF, evidence: Any) -> ADF:
+    """The function under an evidence file or {variable: state}, saying so in its convention."""
+    source = ""
+    if isinstance(evidence, str) or hasattr(evidence, "__fspath__"):
+        source, variables = f" by {Path(evidence).name}", function.variables
+        with naming(evidence):
+            observed = uai.parse_evidence(read_text(evidence), variables)
+        evidence = {variables.names[variable]: variables.states[variable][state] for variable, state in observed.items()}
+    if not evidence:
+        return function
+    function = function.given(evidence)
+    description = f"{function.convention.description}, with {len(evidence)} evidence variables fixed{source}"
+    function.convention = function.convention._replace(description=description)
+    return function
+
+
+def read_problem(
+    path: PathLike, format: str | None = None, sense: str | None = None, instance: int | None = None, evidence: Any = None
+) -> ADF:
+    """Read a problem file as an ADF in which larger is better; `file_value` gives the file's own reading.
+
+    `format` is found from the content and the name where they settle it. `sense` ("max" or "min") overrides the
+    format's. `instance` picks from an OR-Library file, counting from 1. `evidence` is a file or {variable: state};
+    by default a UAI file takes the `.evid` file beside it, and `evidence={}` prevents that.
+    """
+    model, format = _parse(path, format, instance)
+    function = as_adf(model)
+    if isinstance(model, Network):
+        function.convention = function.convention._replace(description="ln P(x)")
+    if evidence is None and format == "uai":
+        evidence = _evidence_beside(path)
+    return with_evidence(with_sense(function, sense), evidence)
+
+
+def read_model(path: PathLike, format: str | None = None) -> ADF | Network:
+    """The distribution that a file holds, in flat form."""
+    model, format = _parse(path, format)
+    return with_evidence(model, _evidence_beside(path)) if format == "uai" and isinstance(model, ADF) else model
+
+
+def load_model(path: PathLike, format: str | None = None) -> Any:
+    """Read a model file as a pgmpy network or, if it does not hold one, a pgmpy factor graph."""
+    model = read_model(path, format)
+    return model.to_pgmpy() if isinstance(model, Network) else model.boltzmann()
+
+
+def check_model_destination(path: PathLike, is_network: bool) -> None:
+    check_destination(path)
+    suffixes = [".json", ".uai", *([".bif", ".xmlbif", ".xml"] if is_network else [])]
+    one_of(f"the extension of {path}", content_suffix(path), suffixes)
+
+
+def save_model(model: Any, path: PathLike) -> None:
+    """Save an ADF or a pgmpy model as .json, which keeps everything, or .uai, .bif or .xmlbif."""
+    flat, suffix = as_model(model), content_suffix(path)
+    check_model_destination(path, isinstance(flat, Network))
+    if suffix == ".uai":
+        text = uai.format_uai(as_adf(flat))
+    elif isinstance(flat, ADF):
+        text = json_form.format_adf(flat)
+    elif suffix == ".json":
+        text = json_form.format_network(flat)
+    else:
+        from pgeda.problems.bif import format_bif
+
+        text = format_bif(flat, xml=suffix != ".bif")
+    write_text(path, text)

@@ -1,0 +1,67 @@
+"""Problems as the command line and study files name them: a file, or a built-in such as trap:n=50,k=5."""
+
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from pgeda import problems
+from pgeda.models.adf import ADF
+from pgeda.problems.files import read_problem, with_evidence, with_sense
+
+BUILT_IN: dict[str, Callable[..., ADF]] = {
+    name: getattr(problems, name) for name in problems.__all__ if name != "shuffled"
+}
+
+
+def _literal(text: str) -> Any:
+    for number in (int, float):
+        try:
+            return number(text)
+        except ValueError:
+            pass
+    return {"true": True, "false": False, "none": None}.get(text.lower(), text)
+
+
+def parse_call(spec: str) -> tuple[str, dict[str, Any]]:
+    """Split "name:key=value,key=value"."""
+    name, _, rest = spec.partition(":")
+    settings = {}
+    for setting in filter(str.strip, rest.split(",")):
+        key, equals, value = setting.partition("=")
+        if not equals:
+            raise ValueError(f"in {spec!r}, {setting!r} must be key=value")
+        settings[key.strip().lower()] = _literal(value.strip())
+    return name.strip().lower(), settings
+
+
+def call(name: str, factory: Callable[..., Any], settings: dict[str, Any]) -> Any:
+    """Call with a user's settings, naming a key that is wrong or missing."""
+    signature = inspect.signature(factory)
+    known = f"its settings are {', '.join(signature.parameters) or 'none'}"
+    for key, value in settings.items():
+        if key not in signature.parameters:
+            raise ValueError(f"{name} has no setting {key!r}; {known}")
+        if isinstance(signature.parameters[key].default, bool) and value not in (True, False):
+            raise ValueError(f"{name}: {key} must be true or false, not {value!r}")
+    try:
+        return factory(**settings)
+    except TypeError as error:
+        raise ValueError(f"{name}: {error}; {known}") from None
+
+
+def is_built_in(spec: str) -> bool:
+    return spec.partition(":")[0].strip().lower() in BUILT_IN and not Path(spec).is_file()
+
+
+def named_problem(
+    spec: str, format: str | None = None, sense: str | None = None, instance: int | None = None, evidence: Any = None
+) -> ADF:
+    if is_built_in(spec):
+        if format is not None or instance is not None:
+            raise ValueError(f"a format or an instance applies to a file, and {spec} is a built-in problem")
+        name, settings = parse_call(spec)
+        return with_evidence(with_sense(call(name, BUILT_IN[name], settings), sense), evidence)
+    if not Path(spec).exists():
+        raise ValueError(f"{spec} is neither a file nor a built-in problem ({', '.join(BUILT_IN)})")
+    return read_problem(spec, format, sense, instance, evidence)

@@ -1,0 +1,125 @@
+"""CSV files of categorical data."""
+
+import csv
+import io
+import re
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pgeda.models.frames import ADVICE_ON_EMPTY_CELLS
+from pgeda.models.limits import one_of
+from pgeda.models.variables import require_distinct
+from pgeda.problems.text import PathLike, naming, read_text
+
+_NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
+_FORMULA = rf"(?!{_NUMBER}$)[-+=@\t\r]."
+
+
+def read_table(path: PathLike, header: bool | None = None, case: str | None = None) -> pd.DataFrame:
+    """Read a CSV file as categorical columns. Every cell is a state: `None`, `NA` and `TRUE` too.
+
+    By default the first row is the header, unless it is numbers like the rest. Cells of a column that differ only
+    in letter case are an error, unless `case` says to "keep" them apart or to "fold" them together.
+    """
+    one_of("case", case, [None, "keep", "fold"])
+    with naming(path):
+        cells = _cells(read_text(path))
+        first_line, first_row = cells.index[0], cells.iloc[0].tolist()
+        if _has_header(cells) if header is None else header:
+            if "" in first_row:
+                raise ValueError(f"line {first_line}: column {first_row.index('') + 1} has no name; name it or delete it")
+            require_distinct(f"line {first_line}: column names (give --no-header if these are data)", first_row)
+            cells = cells.iloc[1:].set_axis(first_row, axis=1)
+        else:
+            cells = cells.set_axis([f"x{column}" for column in range(cells.shape[1])], axis=1)
+        if cells.empty:
+            raise ValueError("there is a header but no rows")
+        if len(empty := np.argwhere((cells == "").to_numpy())):
+            places = "; ".join(f"line {cells.index[row]}, column {cells.columns[column]!r}" for row, column in empty[:3])
+            raise ValueError(f"{len(empty)} empty cells, first at {places}: {ADVICE_ON_EMPTY_CELLS}")
+        return pd.DataFrame({name: _states(column.array, name, case) for name, column in cells.items()})
+
+
+def _cells(text: str) -> pd.DataFrame:
+    """Every cell as trimmed text, indexed by line, without blank rows and columns."""
+    lines = list(islice(filter(lambda line: line.strip(" \t\n,;"), io.StringIO(text)), 20))
+    if not lines:
+        raise ValueError("the table has no cells")
+    try:
+        sample = "".join(lines[1:] or lines)
+        separator = csv.Sniffer().sniff(sample[:20_000], ",;\t|" if re.search(r"[,;\t|]", sample) else " ").delimiter
+    except csv.Error:
+        separator = max(",;\t|", key=lines[0].count)
+    try:
+        opening = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+        filled = [sum(bool(cell.strip()) for cell in row) for row in opening]
+        if separator == " " and len(set(filled)) > 1 and filled[0] <= 1:  # One column of several-word states.
+            separator, opening, filled = ",", [[""]], [1]
+        if filled[0] == 1 < max(filled) and opening[0][0].strip():
+            raise ValueError(f"{lines[0].strip()[:40]!r} looks like a title row; delete it, so that the header is first")
+        skipped = text[: text.index(lines[0])].count("\n")
+        raw = pd.read_csv(
+            io.StringIO(text),
+            sep=separator,
+            header=None,
+            names=range(max(map(len, opening))),
+            skiprows=skipped,
+            dtype=object,
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+        )
+    except (csv.Error, pd.errors.ParserError) as error:
+        raise ValueError(str(error).rpartition("C error: ")[2].strip()) from None
+    cells = pd.DataFrame({key: _mapped(pd.Categorical(column), _trimmed) for key, column in raw.items()})
+    cells.index += skipped + 1
+    is_filled = cells != ""
+    return cells.loc[is_filled.any(axis=1), is_filled.any(axis=0)]
+
+
+def _trimmed(cell: str) -> str:
+    return re.sub(rf"^'(?={_FORMULA})", "", cell.strip())
+
+
+def _mapped(column: pd.Categorical, rename: Any) -> pd.Categorical:
+    """Rename the categories, which may merge them."""
+    codes, categories = pd.factorize(np.array([rename(label) for label in column.categories], object), sort=True)
+    return pd.Categorical.from_codes(codes[column.codes], categories.tolist())
+
+
+def _has_header(cells: pd.DataFrame) -> bool:
+    first_row = cells.iloc[0].tolist()
+    recurs = [(column.array[1:] == cell).any() for cell, (_, column) in zip(first_row, cells.items())]
+    numeric = all(re.fullmatch(_NUMBER, cell) for cell in first_row if cell)
+    if numeric and (all(recurs) or len(set(first_row)) < len(first_row)):
+        return False
+    if all(recurs):
+        raise ValueError(f"line {cells.index[0]} can be the header or data: give --header or --no-header")
+    return True
+
+
+def _states(column: pd.Categorical, name: str, case: str | None) -> pd.Categorical:
+    column = column.remove_unused_categories()
+    if all(re.fullmatch(r"0|-?[1-9]\d{0,17}", label) for label in column.categories):
+        return _mapped(column, int)
+    spelling: dict[str, str] = {}
+    for label in column.value_counts().sort_values(ascending=False, kind="stable").index:
+        if spelling.setdefault(label.casefold(), label) != label and case is None:
+            raise ValueError(
+                f"column {name!r} has {spelling[label.casefold()]!r} and {label!r}, which differ only in letter case: "
+                "give --case fold if they are one state, or --case keep if they are two"
+            )
+    return _mapped(column, lambda label: spelling[label.casefold()]) if case == "fold" else column
+
+
+def format_csv(frame: pd.DataFrame) -> str:
+    """CSV in which a spreadsheet takes no text for a formula: an apostrophe goes before = + - and @."""
+
+    def as_text(cell: Any) -> Any:
+        return f"'{cell}" if isinstance(cell, str) and re.match(_FORMULA, cell, re.DOTALL) else cell
+
+    safe = frame.apply(lambda column: column if pd.api.types.is_numeric_dtype(column) else column.map(as_text))
+    return safe.rename(columns=as_text).to_csv(index=False, lineterminator="\n")
