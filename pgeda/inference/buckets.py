@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgeda.models.compiled import fill_random, inlined, kernel
+from pgeda.models.compiled import allocating, fill_random, inlined, kernel
 from pgeda.models.vector_math import exp_of_negative, log_of_positive
 
 _BLOCK = 512
@@ -39,7 +39,7 @@ class _Layout(NamedTuple):
     pattern: np.ndarray
 
 
-@kernel
+@allocating
 def _layout(buckets: Buckets, bucket: int) -> _Layout:
     message = buckets.first_message + bucket
     separator = buckets.scope[buckets.scope_start[message] : buckets.scope_start[message + 1]]
@@ -108,12 +108,12 @@ def _sum_inputs(
                     table[state, lane] += source[layout.lane_offsets[place, lane]]
 
 
-@inlined
+@allocating
 def _new_table(buckets: Buckets, bucket: int, layout: _Layout) -> np.ndarray:
     return np.empty((buckets.cardinalities[buckets.variable[bucket]], layout.lane_offsets.shape[1]), np.float64)
 
 
-@kernel
+@allocating
 def pass_maxima(
     buckets: Buckets, schedule: np.ndarray, arena: np.ndarray, start: np.ndarray, choices: np.ndarray, choice_start: np.ndarray
 ) -> None:
@@ -159,7 +159,7 @@ def _exponentiate(table: np.ndarray, top: np.ndarray, total: np.ndarray) -> None
             total[lane] += table[state, lane]
 
 
-@kernel
+@allocating
 def pass_sums(buckets: Buckets, schedule: np.ndarray, arena: np.ndarray, start: np.ndarray) -> None:
     """Send log-sum-exp messages."""
     for bucket in schedule:
@@ -175,7 +175,7 @@ def pass_sums(buckets: Buckets, schedule: np.ndarray, arena: np.ndarray, start: 
                 message[lane] += log_of_positive(total[lane] if total[lane] > 1.0 else 1.0)
 
 
-@kernel
+@allocating
 def pass_marginals(
     buckets: Buckets,
     schedule: np.ndarray,
@@ -225,7 +225,7 @@ def pass_marginals(
     return entropy
 
 
-@kernel
+@allocating
 def pass_cumulants(buckets: Buckets, schedule: np.ndarray, arenas: np.ndarray, start: np.ndarray) -> None:
     """Arena 0 carries log weights, and arena k the k-th cumulant of a sum of terms, given each separator."""
     for bucket in schedule:
@@ -253,7 +253,7 @@ def pass_cumulants(buckets: Buckets, schedule: np.ndarray, arenas: np.ndarray, s
                 arenas[3, first + lane], arenas[4, first + lane] = third, fourth - 3 * second * second
 
 
-@kernel
+@allocating
 def draw_points(
     buckets: Buckets, arena: np.ndarray, start: np.ndarray, stream: np.ndarray, points: np.ndarray, first: int, lanes: int
 ) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgeda.models.compiled import inlined, kernel, scramble
+from pgeda.models.compiled import allocating, inlined, kernel, scramble
 
 WIDEST = 64  # No table this wide fits any memory, so orders are not followed beyond it.
 _ATTEMPTS = 200
@@ -55,7 +55,7 @@ def graph_of(sets: Hypergraph) -> Graph:
     return Graph(np.searchsorted(pairs, np.arange(n + 1) * n), pairs % n)
 
 
-@kernel
+@allocating
 def _separators(
     graph: Graph, order: np.ndarray, position: np.ndarray, parent: np.ndarray, start: np.ndarray, members: np.ndarray
 ) -> int:
@@ -101,7 +101,7 @@ def clique_tree(graph: Graph, cardinalities: np.ndarray, order: np.ndarray) -> C
     return CliqueTree(order, parent, start, separator, sizes, float(sizes @ cardinalities[order]))
 
 
-@kernel
+@allocating
 def _breadth_first(graph: Graph, roots: np.ndarray) -> np.ndarray:
     order, seen = np.full(len(roots), -1), np.full(len(roots), 0)
     head = tail = 0
@@ -191,7 +191,7 @@ def _set_priority(tournament: np.ndarray, vertex: int, priority: float) -> None:
         tournament[node] = min(tournament[2 * node], tournament[2 * node + 1])
 
 
-@kernel
+@allocating
 def _least_fill(
     source: Graph, graph: _FillGraph, bias: np.ndarray, tournament: np.ndarray, widest: int, order: np.ndarray
 ) -> int:
@@ -285,7 +285,7 @@ def depth_first(tree: CliqueTree) -> tuple[np.ndarray, np.ndarray]:
     return schedule, depth
 
 
-@kernel
+@allocating
 def _depth_first(parent: np.ndarray, schedule: np.ndarray, depth: np.ndarray) -> None:
     n = len(parent)
     size, free_end = np.full(n + 1, 1), np.full(n + 1, n)  # Index -1 stands for the parent of the roots.

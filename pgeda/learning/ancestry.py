@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pgeda.models.compiled import inlined, kernel, popcount
+from pgeda.models.compiled import allocating, inlined, kernel, popcount
 from pgeda.models.limits import MAX_LEARNED_VARIABLES, check_limit
 
 
@@ -31,7 +31,7 @@ def note_arc(ancestors: np.ndarray, parent: int, child: int) -> None:
                     ancestors[variable, word] |= ancestors[parent, word]
 
 
-@kernel
+@allocating
 def note_lost_arcs(ancestors: np.ndarray, child: int, parents: np.ndarray, parent_counts: np.ndarray) -> None:
     """Work out again the ancestors of `child` and its descendants, in their old ancestral order."""
     n, words = ancestors.shape

@@ -7,7 +7,7 @@ import numpy as np
 from pgeda.learning.ancestry import ancestral_order, descends_from, no_ancestors, note_arc, note_lost_arcs
 from pgeda.learning.sample import Bits
 from pgeda.learning.scores import MOST_PARENTS, Scorer, family_score
-from pgeda.models.compiled import inlined, kernel, random_below, random_stream
+from pgeda.models.compiled import allocating, inlined, kernel, random_below, random_stream, scramble
 from pgeda.models.network import Families, flat_families
 
 FORBIDDEN, FREE, REQUIRED = 0, 1, 2
@@ -15,6 +15,7 @@ LEAST_GAIN = 1e-7  # Anything less is rounding.
 _STEPS_PER_CALL = 500  # Python gets control back this often, for Ctrl-C.
 _KICKS_PER_CALL = 20
 _LARGEST_TABLE = 2**20
+_MEMO_ENTRIES = 2**18
 
 
 class Graph(NamedTuple):
@@ -34,13 +35,32 @@ class Graph(NamedTuple):
     top_gain: np.ndarray
     bound: np.ndarray
     changed: np.ndarray
+    memo_keys: np.ndarray
+    memo_scores: np.ndarray
+
+
+@kernel
+def _remembered_score(bits: Bits, scorer: Scorer, graph: Graph, child: int, parents: np.ndarray, extended: np.ndarray) -> float:
+    """`family_score` through a cache that forgets on collision. Kicks meet the same families again and again."""
+    if not len(graph.memo_keys):
+        return family_score(bits, scorer, child, parents, extended)
+    key = scramble(np.uint64(-1 - 2 * child - (len(extended) > 0)))
+    for parent in parents:
+        key += scramble(np.uint64(parent + 1))
+    slot = key % np.uint64(len(graph.memo_keys))
+    stored = graph.memo_scores[slot]
+    if graph.memo_keys[slot] != key:
+        graph.memo_keys[slot], stored[-1] = key, family_score(bits, scorer, child, parents, stored[: len(extended)])
+    for candidate in range(len(extended)):
+        extended[candidate] = stored[candidate]
+    return stored[-1]
 
 
 @kernel
 def _rescore(bits: Bits, scorer: Scorer, graph: Graph, child: int, can_remove: bool) -> None:
     count, gain = graph.parent_counts[child], graph.gain[child]
     parents, has_room = graph.parents[child, :count], count < graph.parents.shape[1]
-    score = graph.score[child] = family_score(bits, scorer, child, parents, gain[: len(gain) * has_room])
+    score = graph.score[child] = _remembered_score(bits, scorer, graph, child, parents, gain[: len(gain) * has_room])
     entries = bits.cardinalities[child]
     for parent in parents:
         gain[parent] = -np.inf
@@ -54,7 +74,7 @@ def _rescore(bits: Bits, scorer: Scorer, graph: Graph, child: int, can_remove: b
     graph.changed[child] = True
     for slot in range(count * can_remove):
         parents[slot], parents[count - 1] = parents[count - 1], parents[slot]
-        graph.loss[child, slot] = score - family_score(bits, scorer, child, parents[: count - 1], gain[:0])
+        graph.loss[child, slot] = score - _remembered_score(bits, scorer, graph, child, parents[: count - 1], gain[:0])
         parents[slot], parents[count - 1] = parents[count - 1], parents[slot]
 
 
@@ -150,7 +170,7 @@ def _copy_changed(changed: np.ndarray, source: Graph, target: Graph) -> None:
                 target.gain[child, parent] = source.gain[child, parent]
 
 
-@kernel
+@allocating
 def _kick(bits: Bits, scorer: Scorer, graph: Graph, best: Graph, stream: np.ndarray, kicks: int, can_remove: bool) -> None:
     """Turn a variable's parents into its children, climb, and keep the outcome unless it is worse."""
     n, former = len(graph.score), np.full(MOST_PARENTS, 0)
@@ -199,14 +219,28 @@ def search_arcs(
     rules = np.full((n, n), FREE, np.uint8) if rules is None else rules.copy()
     np.fill_diagonal(rules, FORBIDDEN)
     parents, counts, loss = np.zeros((n, room), np.int64), np.zeros(n, np.int64), np.zeros((n, room))
-    graph = Graph(rules, parents, counts, ancestors, np.zeros(n), np.zeros((n, n)), loss, np.zeros(n), np.zeros(n), np.zeros(n, bool))
+    slots = min(8191, _MEMO_ENTRIES // n) if kicks else 0
+    graph = Graph(
+        rules=rules,
+        parents=parents,
+        parent_counts=counts,
+        ancestors=ancestors,
+        score=np.zeros(n),
+        gain=np.zeros((n, n)),
+        loss=loss,
+        top_gain=np.zeros(n),
+        bound=np.zeros(n),
+        changed=np.zeros(n, bool),
+        memo_keys=np.zeros(slots, np.uint64),
+        memo_scores=np.empty((slots, n + 1)),
+    )
     for child, parent in np.argwhere(rules == REQUIRED).tolist():
         _link(graph, parent, child)
     _rescore_all(bits, scorer, graph, can_remove)
     while not _climb(bits, scorer, graph, can_remove, _STEPS_PER_CALL):
         pass
     if kicks and rng is not None:
-        best, stream = Graph(*(array.copy() for array in graph)), random_stream(rng)
+        best, stream = Graph._make([*(array.copy() for array in graph[:-2]), *graph[-2:]]), random_stream(rng)
         for done in range(0, kicks, _KICKS_PER_CALL):
             _kick(bits, scorer, graph, best, stream, min(_KICKS_PER_CALL, kicks - done), can_remove)
     return flat_families(bits.cardinalities, ancestral_order(ancestors), counts, parents[np.arange(room) < counts[:, None]])

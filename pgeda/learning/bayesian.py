@@ -68,7 +68,7 @@ def learn_network(
             name = sample.variables.names[required.index(most)]
             raise ValueError(f"{name!r} has {len(most)} required parents, but at most {cap} are allowed")
         build_families(sample.variables.cardinalities, required)  # Refuses a cycle and a table that is too large.
-    kicks = 200 if kicks is None else whole_number("kicks", kicks, 0)
+    kicks = 150 if kicks is None else whole_number("kicks", kicks, 0)
     prior_size = real_number("equivalent_sample_size", equivalent_sample_size, 1e-9)
     scoring = scorer(sample, score, _penalty(score, alpha), prior_size=prior_size)
     rng = np.random.default_rng(seed)

@@ -46,7 +46,8 @@ def take(points: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     return taken
 
 
-def _packed(flags: np.ndarray) -> np.ndarray:
+def packed(flags: np.ndarray) -> np.ndarray:
+    """Each row of flags as 64-bit words."""
     words = np.zeros((len(flags), -(-flags.shape[1] // 64) * 8), np.uint8)
     words[:, : -(-flags.shape[1] // 8)] = np.packbits(flags, axis=1, bitorder="little")
     return words.view("<u8")
@@ -98,13 +99,15 @@ class Sample:
     def bits(self) -> Bits:
         sizes = self.variables.cardinalities
         check_limit("states x rows", sizes.sum() * len(self), 4 * MEMORY_LIMIT)
-        state_start, everyone = offsets(sizes), _packed(np.ones((1, len(self)), bool))[0]
+        state_start, everyone = offsets(sizes), packed(np.ones((1, len(self)), bool))[0]
         by_state = np.empty((state_start[-1], len(everyone)), np.uint64)
         by_state[state_start[:-1]] = everyone
         for state in range(1, sizes.max()):
             having = np.flatnonzero(sizes > state)
-            words = _packed((self.points if len(having) == len(sizes) else self.points[having]) == state)
+            words = packed((self.points if len(having) == len(sizes) else self.points[having]) == state)
             by_state[state_start[having] + state] = words
             by_state[state_start[having]] ^= words
-        by_word = np.ascontiguousarray(np.delete(by_state, state_start[:-1], axis=0).T)
+        columns = len(by_state) - len(sizes)
+        by_word = np.zeros((len(everyone), -(-columns // 8) * 8), np.uint64)  # Whole vectors leave no slow remainder.
+        by_word[:, :columns] = np.delete(by_state, state_start[:-1], axis=0).T
         return Bits(sizes, state_start, by_state, by_word, everyone, np.zeros(0) if self.weights is None else self.weights)

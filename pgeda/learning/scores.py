@@ -34,6 +34,9 @@ class Scorer(NamedTuple):
     tally: np.ndarray
     counts: np.ndarray
     totals: np.ndarray
+    branch_sizes: np.ndarray
+    branch_scores: np.ndarray
+    next_state: np.ndarray
 
 
 @kernel
@@ -72,6 +75,9 @@ def scorer(sample: Sample, score: str, alpha: float, effective: bool = False, pr
         np.empty(columns, np.int64),
         np.empty((most_states, columns)),
         np.empty(most_states),
+        np.empty(len(bits.by_state)),
+        np.empty(len(bits.by_state)),
+        np.zeros(MOST_PARENTS + 1, np.int64),
     )
 
 
@@ -95,7 +101,7 @@ def count_within(bits: Bits, scorer: Scorer, mask: np.ndarray, state_row: int, c
                     counts[column] += point_weight if row[column] & lowest else 0.0
                 weight, rest = weight + point_weight, rest ^ lowest
         return weight
-    if len(counts):
+    if len(counts) and (total or len(scorer.totals) == 2):
         for word in range(len(bits.everyone)):
             occupied[found] = word
             found += both[word] != 0
@@ -117,17 +123,27 @@ def count_within(bits: Bits, scorer: Scorer, mask: np.ndarray, state_row: int, c
 
 
 @inlined
+def _cell(scorer: Scorer, count: float, cells: float) -> float:
+    """The part of one cell, in a table of `cells` cells."""
+    if len(scorer.cell_table):
+        return scorer.cell_table[np.uint32(count)]
+    return _direct(scorer.kind, scorer.scale * count, scorer.prior_size / cells if scorer.kind == _BDEU else 1.0)
+
+
+@inlined
+def _total(scorer: Scorer, child: int, size: float, states: int, groups: float) -> float:
+    if len(scorer.cell_table):
+        return scorer.total_tables[scorer.total_table_of[child], np.uint32(size)]
+    return _direct(scorer.kind, scorer.scale * size, scorer.prior_size / groups if scorer.kind == _BDEU else states)
+
+
+@kernel
 def group_score(scorer: Scorer, child: int, counts: np.ndarray, states: int, groups: float) -> float:
     """The score of one of `groups` groups, from the counts of the child's states in it."""
     score = size = 0.0
-    if len(scorer.cell_table):
-        for state in range(states):
-            score, size = score + scorer.cell_table[np.uint32(counts[state])], size + counts[state]
-        return score - scorer.total_tables[scorer.total_table_of[child], np.uint32(size)]
-    prior = scorer.prior_size / (groups * states) if scorer.kind == _BDEU else 1.0
     for state in range(states):
-        score, size = score + _direct(scorer.kind, scorer.scale * counts[state], prior), size + counts[state]
-    return score - _direct(scorer.kind, scorer.scale * size, prior * states)
+        score, size = score + _cell(scorer, counts[state], groups * states), size + counts[state]
+    return score - _total(scorer, child, size, states, groups)
 
 
 @kernel
@@ -140,7 +156,7 @@ def add_split_scores(bits: Bits, scorer: Scorer, mask: np.ndarray, child: int, g
         occurring += totals[state] > 0
     if occurring <= 1 and scorer.kind == _BIC:
         return 0.0
-    if len(splits) and len(totals) == states == 2 and columns == len(splits) and len(scorer.cell_table):
+    if len(splits) and len(totals) == 2 and len(bits.by_state) == 2 * len(splits) and len(scorer.cell_table):
         cell, total = scorer.cell_table, scorer.total_tables[scorer.total_table_of[child]]
         for candidate in range(len(splits)):
             zeros, ones = np.uint32(counts[0, candidate]), np.uint32(counts[1, candidate])
@@ -149,25 +165,33 @@ def add_split_scores(bits: Bits, scorer: Scorer, mask: np.ndarray, child: int, g
                 cell[other_zeros] + cell[other_ones] - total[other_zeros + other_ones]
             )
     elif len(splits):
-        branch, rest = np.empty(states, np.float64), np.empty(states, np.float64)
+        sizes, scores = scorer.branch_sizes, scorer.branch_scores
+        for branch in range(len(sizes)):
+            sizes[branch] = scores[branch] = 0.0
+        for state in range(states):
+            for candidate in range(len(splits) if totals[state] > 0 else 0):
+                first, last = np.uint64(bits.state_start[candidate]), np.uint64(bits.state_start[candidate + 1])
+                rest, cells = totals[state], groups * states * (last - first)
+                for branch in range(first + np.uint64(1), last):
+                    count = counts[state, branch - np.uint64(candidate + 1)]
+                    rest -= count
+                    sizes[branch] += count
+                    scores[branch] += _cell(scorer, count, cells)
+                sizes[first] += rest
+                scores[first] += _cell(scorer, rest, cells)
         for candidate in range(len(splits)):
-            first, branches = bits.state_start[candidate] - candidate, bits.cardinalities[candidate]
-            for state in range(states):
-                rest[state] = totals[state]
-            for column in range(first, first + branches - 1):
-                for state in range(states):
-                    branch[state] = counts[state, column]
-                    rest[state] -= branch[state]
-                splits[candidate] += group_score(scorer, child, branch, states, groups * branches)
-            splits[candidate] += group_score(scorer, child, rest, states, groups * branches)
+            first, last = np.uint64(bits.state_start[candidate]), np.uint64(bits.state_start[candidate + 1])
+            score = 0.0
+            for branch in range(first, last):
+                score += scores[branch] - _total(scorer, child, sizes[branch], states, groups * (last - first))
+            splits[candidate] += score
     return group_score(scorer, child, totals, states, groups)
 
 
 @kernel
 def family_score(bits: Bits, scorer: Scorer, child: int, parents: np.ndarray, extended: np.ndarray) -> float:
     """The score of the child given `parents`. Unless it is empty, `extended` gets that with each variable added."""
-    masks, groups = scorer.masks, 1.0
-    next_state = np.zeros(len(parents) + 1, np.int64)
+    masks, next_state, groups = scorer.masks, scorer.next_state, 1.0
     for parent in parents:
         groups *= bits.cardinalities[parent]
     charge = scorer.penalty * groups * (bits.cardinalities[child] - 1)

@@ -8,7 +8,7 @@ from pgeda.learning.ancestry import ancestral_order, descends_from, no_ancestors
 from pgeda.learning.arcs import FREE, LEAST_GAIN
 from pgeda.learning.sample import Bits
 from pgeda.learning.scores import Scorer, add_split_scores, count_within, group_score
-from pgeda.models.compiled import inlined, kernel
+from pgeda.models.compiled import allocating, inlined, kernel
 from pgeda.models.network import MERGE, Families, flat_families
 
 _MOST_MOVES = 255
@@ -74,7 +74,7 @@ def _score_leaf(bits: Bits, scorer: Scorer, forest: Forest, child: int, leaf: in
     forest.split_gain[child, leaf], forest.split_variable[child, leaf] = best, best_variable
 
 
-@kernel
+@allocating
 def _choose_move(bits: Bits, scorer: Scorer, forest: Forest, child: int) -> None:
     best, first, second, leaves = 0.0, -1, -1, forest.leaf_counts[child]
     for leaf in range(leaves):

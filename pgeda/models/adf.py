@@ -36,6 +36,9 @@ class Convention(NamedTuple):
     sense: str = "max"
     description: str = "the sum of the terms"
 
+    def file_value(self, value: float) -> float:
+        return value if self.sense == "max" else 0.0 - value
+
 
 class ADF:
     """A sum of terms over discrete variables. Larger is better, and `-inf` means forbidden.
@@ -157,7 +160,7 @@ class ADF:
 
     def file_value(self, value: float) -> float:
         """A value of this function as its file means it. The map is its own inverse."""
-        return value if self.convention.sense == "max" else 0.0 - value
+        return self.convention.file_value(value)
 
     def scaled(self, beta: float) -> ADF:
         """beta * f. What is forbidden stays forbidden, whatever the sign of beta."""

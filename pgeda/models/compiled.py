@@ -13,7 +13,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def _compile(function: Function, **options: Any) -> Function:
-    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    # Without numba's runtime, slicing an array costs no atomic reference count, and compiling is quicker.
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False, "fastmath": False} | options
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # Neither the install nor the home directory can hold a cache.
@@ -21,18 +22,23 @@ def _compile(function: Function, **options: Any) -> Function:
 
 
 def kernel(function: Function) -> Function:
-    """Compile on first use, cache on disk and release the GIL."""
+    """Compile on first use, cache on disk and release the GIL. The function makes no arrays."""
     return _compile(function)
+
+
+def allocating(function: Function) -> Function:
+    """A kernel that makes arrays."""
+    return _compile(function, _nrt=True)
 
 
 def inlined(function: Function) -> Function:
     """A kernel that is pasted into its callers, whose loops can then be vectorized."""
-    return _compile(function, forceinline=True)
+    return _compile(function, no_cpython_wrapper=True, forceinline=True)
 
 
 def fused(function: Function) -> Function:
     """An inlined kernel whose multiplications and additions may fuse. Infinities keep their meaning."""
-    return _compile(function, forceinline=True, fastmath={"contract"})
+    return _compile(function, no_cpython_wrapper=True, forceinline=True, fastmath={"contract"})
 
 
 def reordering(function: Function) -> Function:

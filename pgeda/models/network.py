@@ -126,9 +126,16 @@ class Network:
         flat = self.families.parents.tolist()
         return [flat[start:stop] for start, stop in pairwise(self.families.parent_start.tolist())]
 
-    def rows(self, child: int) -> np.ndarray:
+    def rows(self, child: int, entries: np.ndarray | None = None) -> np.ndarray:
+        """The child's rows of probabilities, or of other `entries` laid out like them."""
         start, stop = self.families.table_start[child : child + 2]
-        return self.probabilities[start:stop].reshape(-1, self.families.cardinalities[child])
+        return (self.probabilities if entries is None else entries)[start:stop].reshape(-1, self.families.cardinalities[child])
+
+    def row_spans(self) -> tuple[np.ndarray, np.ndarray]:
+        """The start and the length of every row."""
+        sizes = self.families.cardinalities
+        lengths = np.repeat(sizes, np.diff(self.families.table_start) // sizes)
+        return offsets(lengths)[:-1], lengths
 
     def moves(self, child: int) -> list[list[int]]:
         start, stop = self.families.move_start[child : child + 2]
@@ -150,34 +157,38 @@ class Network:
             paths = extended
         return paths
 
-    def table(self, child: int) -> np.ndarray | None:
+    def table(self, child: int, entries: np.ndarray | None = None) -> np.ndarray | None:
         """Probabilities with an axis for each parent and then the child; None if a tree is too large for that."""
         parents = self.parents[child]
         shape = self.families.cardinalities[[*parents, child]].tolist()
         if not self.moves(child):
-            return self.rows(child).reshape(shape)
+            return self.rows(child, entries).reshape(shape)
         if math.prod(shape) > LARGEST_TREE_AS_TABLE:
             return None
         table = np.empty(shape)
         for tests, row in self.leaves(child):
-            table[tuple(tests.get(parent, slice(None)) for parent in parents)] = self.rows(child)[row]
+            table[tuple(tests.get(parent, slice(None)) for parent in parents)] = self.rows(child, entries)[row]
         return table
 
     def to_adf(self) -> ADF:
         """ln P(x) as an ADF."""
+        with np.errstate(divide="ignore"):
+            return self.adf_of(np.log(self.probabilities))
+
+    def adf_of(self, entries: np.ndarray, constant: float = 0.0) -> ADF:
+        """The sum of one entry from each table."""
         scopes: list[list[int]] = []
         tables: list[Any] = []
-        with np.errstate(divide="ignore"):
-            for child, parents in enumerate(self.parents):
-                if (table := self.table(child)) is not None:
-                    scopes.append([*parents, child])
-                    tables.append(np.log(table))
-                    continue
-                for tests, row in self.leaves(child):
-                    for state, log_probability in enumerate(np.log(self.rows(child)[row])):
-                        scopes.append([*tests, child])
-                        tables.append(Indicator([*tests.values(), state], log_probability))
-        return over(self.variables, scopes, tables)
+        for child, parents in enumerate(self.parents):
+            if (table := self.table(child, entries)) is not None:
+                scopes.append([*parents, child])
+                tables.append(table)
+                continue
+            for tests, row in self.leaves(child):
+                for state, entry in enumerate(self.rows(child, entries)[row]):
+                    scopes.append([*tests, child])
+                    tables.append(Indicator([*tests.values(), state], entry))
+        return over(self.variables, scopes, tables, constant)
 
     def to_pgmpy(self) -> DiscreteBayesianNetwork:
         from pgeda.models.pgmpy_forms import export_network

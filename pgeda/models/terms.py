@@ -104,33 +104,14 @@ def upper_bound(terms: Terms) -> float:
 
 
 @inlined
-def entry_of_point(terms: Terms, term: int, point: np.ndarray) -> int:
-    """The position in `values` that one point selects."""
-    entry = 0
-    if terms.is_indicator[term]:
-        entry = 1
-        for slot in range(terms.scope_start[term], terms.scope_start[term + 1]):
-            entry &= point[terms.scope[slot]] == terms.stride[slot]
+def fold_variable(is_indicator: bool, stride: int, states: np.ndarray, entries: np.ndarray) -> None:
+    """Take one variable of a term into each lane's entry, which starts at 1 for an indicator and else at 0."""
+    if is_indicator:
+        for lane in range(len(entries)):
+            entries[lane] &= np.uint32(states[lane] == np.uint32(stride))
     else:
-        for slot in range(terms.scope_start[term], terms.scope_start[term + 1]):
-            entry += point[terms.scope[slot]] * terms.stride[slot]
-    return terms.table_start[term] + entry
-
-
-@inlined
-def entries_of_lanes(terms: Terms, term: int, points: np.ndarray, first: int, entries: np.ndarray) -> None:
-    """The entry of the term's own table that each point from `first` on selects."""
-    is_indicator = terms.is_indicator[term]
-    for lane in range(len(entries)):
-        entries[lane] = is_indicator
-    for slot in range(terms.scope_start[term], terms.scope_start[term + 1]):
-        states, stride = points[terms.scope[slot], first:], np.uint32(terms.stride[slot])
-        if is_indicator:
-            for lane in range(len(entries)):
-                entries[lane] &= np.uint32(states[lane] == stride)
-        else:
-            for lane in range(len(entries)):
-                entries[lane] += np.uint32(states[lane] * stride)
+        for lane in range(len(entries)):
+            entries[lane] += np.uint32(states[lane] * np.uint32(stride))
 
 
 @kernel
@@ -138,8 +119,11 @@ def _add_terms(terms: Terms, points: np.ndarray, totals: np.ndarray, scratch: np
     for first in range(0, len(totals), LANES):
         block = totals[first : first + LANES]
         entries = scratch[: len(block)]
-        for term in range(len(terms.is_indicator)):
-            entries_of_lanes(terms, term, points, first, entries)
+        for term, is_indicator in enumerate(terms.is_indicator):
+            for lane in range(len(entries)):
+                entries[lane] = is_indicator
+            for slot in range(terms.scope_start[term], terms.scope_start[term + 1]):
+                fold_variable(is_indicator, terms.stride[slot], points[terms.scope[slot], first:], entries)
             table = terms.values[terms.table_start[term] :]
             for lane in range(len(block)):
                 block[lane] += table[entries[lane]]

@@ -1,6 +1,7 @@
 """Problems as the command line and study files name them: a file, or a built-in such as trap:n=50,k=5."""
 
 import inspect
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -23,19 +24,23 @@ def _literal(text: str) -> Any:
     return {"true": True, "false": False, "none": None}.get(text.lower(), text)
 
 
-def parse_call(spec: str) -> tuple[str, dict[str, Any]]:
-    """Split "name:key=value,key=value"."""
-    name, _, rest = spec.partition(":")
-    settings = {}
-    for setting in filter(str.strip, rest.split(",")):
-        key, equals, value = setting.partition("=")
-        if not equals:
-            raise ValueError(f"in {spec!r}, {setting!r} must be key=value")
-        settings[key.strip().lower()] = _literal(value.strip())
-    return name.strip().lower(), settings
+def parse_call(spec: str) -> tuple[str, list[Any], dict[str, Any]]:
+    """Split "name:value,key=value" or "name(value,key=value)". A value may itself have the second form."""
+    parts = re.fullmatch(r"\s*([\w-]*)\s*(?::(.*)|\((.*)\))?\s*", spec)
+    if not parts:
+        raise ValueError(f"cannot read {spec!r}: expected name:key=value,key=value")
+    arguments, settings = [], {}
+    for setting in filter(str.strip, re.split(r",(?![^(]*\))", parts[2] or parts[3] or "")):
+        if not (keyed := re.fullmatch(r"\s*(\w+)\s*=(.*)", setting)):
+            arguments.append(_literal(setting.strip()))
+        elif keyed[1].lower() in settings:
+            raise ValueError(f"{spec!r} gives {keyed[1]} twice")
+        else:
+            settings[keyed[1].lower()] = _literal(keyed[2].strip())
+    return parts[1].lower(), arguments, settings
 
 
-def call(name: str, factory: Callable[..., Any], settings: dict[str, Any]) -> Any:
+def call(name: str, factory: Callable[..., Any], arguments: list[Any], settings: dict[str, Any]) -> Any:
     """Call with a user's settings, naming a key that is wrong or missing."""
     signature = inspect.signature(factory)
     known = f"its settings are {', '.join(signature.parameters) or 'none'}"
@@ -45,13 +50,13 @@ def call(name: str, factory: Callable[..., Any], settings: dict[str, Any]) -> An
         if isinstance(signature.parameters[key].default, bool) and value not in (True, False):
             raise ValueError(f"{name}: {key} must be true or false, not {value!r}")
     try:
-        return factory(**settings)
+        return factory(*arguments, **settings)
     except TypeError as error:
         raise ValueError(f"{name}: {error}; {known}") from None
 
 
 def is_built_in(spec: str) -> bool:
-    return spec.partition(":")[0].strip().lower() in BUILT_IN and not Path(spec).is_file()
+    return re.split(r"[:(]", spec)[0].strip().lower() in BUILT_IN and not Path(spec).is_file()
 
 
 def named_problem(
@@ -60,8 +65,8 @@ def named_problem(
     if is_built_in(spec):
         if format is not None or instance is not None:
             raise ValueError(f"a format or an instance applies to a file, and {spec} is a built-in problem")
-        name, settings = parse_call(spec)
-        return with_evidence(with_sense(call(name, BUILT_IN[name], settings), sense), evidence)
+        name, arguments, settings = parse_call(spec)
+        return with_evidence(with_sense(call(name, BUILT_IN[name], arguments, settings), sense), evidence)
     if not Path(spec).exists():
         raise ValueError(f"{spec} is neither a file nor a built-in problem ({', '.join(BUILT_IN)})")
     return read_problem(spec, format, sense, instance, evidence)

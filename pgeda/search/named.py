@@ -1,0 +1,45 @@
+"""Algorithms as the command line and study files name them, such as lfda:population=3500,selection=tournament(4)."""
+
+from collections.abc import Callable
+from typing import Any
+
+from pgeda.problems.named import call, parse_call
+from pgeda.search.algorithms import BOA, FDA, HBOA, LFDA, UMDA
+from pgeda.search.local_search import HillClimber, SubstructuralSearch
+from pgeda.search.replacement import Elitist, ReplaceWorst, RestrictedTournament
+from pgeda.search.selection import SDS, Boltzmann, Tournament, Truncation
+from pgeda.search.surrogate import Surrogate
+from pgeda.search.task import Algorithm
+from pgeda.models.limits import one_of
+
+ALGORITHMS: dict[str, Callable[..., Algorithm]] = {
+    "umda": UMDA,
+    "fda": FDA,
+    "lfda": LFDA,
+    "boa": BOA,
+    "hboa": HBOA,
+}
+_PARTS: dict[str, dict[str, Callable[..., Any]]] = {
+    "selection": {"truncation": Truncation, "tournament": Tournament, "boltzmann": Boltzmann, "sds": SDS},
+    "replacement": {"elitist": Elitist, "full": lambda: Elitist(0), "worst": ReplaceWorst, "rtr": RestrictedTournament},
+    "local_search": {"hill": HillClimber, "substructural": SubstructuralSearch},
+    "surrogate": {"surrogate": Surrogate},
+}
+
+
+def _built(kind: str, choices: dict[str, Callable[..., Any]], spec: str, **more: Any) -> Any:
+    name, arguments, settings = parse_call(spec)
+    one_of(kind, name, choices)
+    settings |= more
+    for key, value in settings.items():
+        if key in _PARTS and isinstance(value, str):
+            settings[key] = _built(key, _PARTS[key], value)
+    return call(name, choices[name], arguments, settings)
+
+
+def named_algorithm(algorithm: Any, **settings: Any) -> Algorithm:
+    if algorithm is None or isinstance(algorithm, str):
+        return _built("algorithm", ALGORITHMS, algorithm or "auto", **settings)
+    if isinstance(algorithm, type) or not hasattr(algorithm, "search"):
+        raise TypeError(f"algorithm must be a name or an object such as pgeda.LFDA(), not {algorithm!r}")
+    return algorithm

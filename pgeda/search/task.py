@@ -1,0 +1,83 @@
+"""What a search sees and says.
+
+A search is a generator. It yields batches of points, receives their values, and returns why it ended. It never
+calls the objective, and for one seed and the same values it asks for the same points.
+"""
+
+import math
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from pgeda.models.adf import ADF
+from pgeda.models.variables import Variables
+
+
+class Batch(NamedTuple):
+    """A population to evaluate. One that comes with the model it was drawn from opens a new generation.
+
+    An empty batch only lets the driver look at the clock.
+    """
+
+    points: np.ndarray
+    model: Any = None
+
+
+Outcome = TypeVar("Outcome")
+Steps = Generator[Batch, np.ndarray, Outcome]
+Search = Steps[str]
+
+
+@dataclass
+class Task:
+    """The problem, with larger values better. The driver keeps the counts; the search sets the last four."""
+
+    variables: Variables
+    known: ADF | None
+    rng: np.random.Generator
+    target: float | None = None
+    max_evaluations: int | None = None
+    max_seconds: float | None = None
+
+    evaluations: int = 0
+    best_value: float = -math.inf
+    best_point: np.ndarray | None = None
+
+    method: str = ""
+    population: int | None = None
+    discovered: ADF | None = None
+    bound: float = math.inf  # No point is better than this: reaching it is a proof.
+
+    @property
+    def has_budget(self) -> bool:
+        return self.max_evaluations is not None or self.max_seconds is not None
+
+    def pause(self) -> Batch:
+        return Batch(self.variables.empty_population(0))
+
+
+class Algorithm(Protocol):
+    def search(self, task: Task) -> Search: ...
+
+
+class Population(NamedTuple):
+    """Points, variable-major, with their values. `estimated` marks the values that came from a surrogate."""
+
+    points: np.ndarray
+    values: np.ndarray
+    estimated: np.ndarray
+
+    @classmethod
+    def evaluated(cls, points: np.ndarray, values: np.ndarray) -> "Population":
+        return cls(points, values, np.zeros(len(values), bool))
+
+    @property
+    def size(self) -> int:
+        return len(self.values)
+
+    @property
+    def x(self) -> np.ndarray:
+        """The points as an (N, n) int64 array."""
+        return self.points.T.astype(np.int64)
