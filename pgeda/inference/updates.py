@@ -46,6 +46,7 @@ def term_blocks(function: ADF, chosen: Sequence[int] | np.ndarray) -> list[tuple
 class Updates:
     """Sweeps for finite terms. Each updates every block, and then singly the free variables that are in none.
 
+    `work_per_lane` is the cost of a sweep in table look-ups.
     With `precise` False float32 serves for any size of field, which is good enough to optimize but not to sample.
     """
 
@@ -58,9 +59,14 @@ class Updates:
         singles = np.concatenate([singles[::2], singles[1::2]])  # Neighbours in a row would wait for each other.
         self.unit = float(local_ranges(terms)[fixed < 0].max(initial=0)) or 1.0
         if not blocks and binary_updates.suits(terms) and (not precise or self.unit <= _LARGEST_FLOAT32_FIELD):
-            self.fields = binary_updates.build_fields(terms, singles, self.unit)
+            self.fields = fields = binary_updates.build_fields(terms, singles, self.unit)
+            self.work_per_lane = 0.5 * len(singles) + 0.035 * len(fields.neighbours) + 0.12 * len(fields.literals) + 1
         else:
             self.blocks = table_updates.build_blocks(terms, [*blocks, *singles[:, None].tolist()])
+            starts, members = self.blocks.start[:-1], self.blocks.members
+            states = np.multiply.reduceat(terms.cardinalities[members], starts)
+            degrees = np.add.reduceat(np.diff(self.blocks.incidence.start)[members], starts)
+            self.work_per_lane = float(states @ (0.6 * degrees + 3)) + 1
         self.lookups_per_sweep = int((np.diff(terms.scope_start) ** 2).sum()) + len(fixed)
 
     def run(self, points: np.ndarray, betas: float | np.ndarray, sweeps: int, stream: np.ndarray) -> None:

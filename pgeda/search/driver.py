@@ -68,23 +68,16 @@ class Driver:
                 return
             self.receive(values := np.zeros(0))
 
-    def note(self, points: np.ndarray, values: np.ndarray) -> None:
-        """Count evaluations, and keep the best point."""
-        task = self.task
-        if len(values):
-            best = values.argmax() if len(values) > 1 else 0
-            if values[best] > task.best_value or task.best_point is None:
-                task.best_value, task.best_point = float(values[best]), points[:, best].copy()
-            task.evaluations += len(values)
-
     def receive(self, values: np.ndarray) -> None:
         """Take the values of the pending points, or of the first of them if that ends the run."""
         opens_generation = self._batch.model is not None
         if not self.rows and opens_generation:
             self._add_row(self._generation(np.zeros(0)))
-        self.note(self.pending, values)
+        self.task.note(self.pending, values)
         if self.task.best_value >= self.goal:
             self.stop_reason = "target"
+        elif self.task.best_value >= self.task.bound > -math.inf:
+            self.stop_reason = "proved"
         elif self.task.evaluations >= self.budget:
             self.stop_reason = "evaluations"
         elif time.perf_counter() >= self.deadline and self.task.evaluations:
@@ -131,7 +124,7 @@ class Driver:
         return Result(
             x=self._best_x(),
             value=self._stated(task.best_value),
-            proved=task.best_point is not None and task.best_value >= task.bound,
+            proved=task.best_value >= task.bound,
             stop_reason=self.stop_reason or "running",
             evaluations=task.evaluations,
             seed=self.seed,

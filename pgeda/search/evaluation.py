@@ -24,7 +24,7 @@ def evaluate_pending(driver: Driver, executor: Executor | None, checkpoint: Chec
             return values[: _one_by_one(driver, values, checkpoint)]
         _in_jobs(driver, values, executor, checkpoint)
     except BaseException:
-        driver.note(points[:, ~np.isnan(values)], values[~np.isnan(values)])
+        driver.task.note(points[:, ~np.isnan(values)], values[~np.isnan(values)])
         raise
     if (missing := np.isnan(values)).any():
         driver.pending = points[:, ~missing]

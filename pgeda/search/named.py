@@ -5,6 +5,8 @@ from typing import Any
 
 from pgeda.problems.named import call, parse_call
 from pgeda.search.algorithms import BOA, FDA, HBOA, LFDA, UMDA
+from pgeda.search.auto import Auto
+from pgeda.search.known import Annealing, ExactSearch
 from pgeda.search.local_search import HillClimber, SubstructuralSearch
 from pgeda.search.replacement import Elitist, ReplaceWorst, RestrictedTournament
 from pgeda.search.selection import SDS, Boltzmann, Tournament, Truncation
@@ -13,6 +15,9 @@ from pgeda.search.task import Algorithm
 from pgeda.models.limits import one_of
 
 ALGORITHMS: dict[str, Callable[..., Algorithm]] = {
+    "auto": Auto,
+    "exact": ExactSearch,
+    "annealing": Annealing,
     "umda": UMDA,
     "fda": FDA,
     "lfda": LFDA,

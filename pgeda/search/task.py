@@ -54,6 +54,14 @@ class Task:
     def has_budget(self) -> bool:
         return self.max_evaluations is not None or self.max_seconds is not None
 
+    def note(self, points: np.ndarray, values: np.ndarray) -> None:
+        """Count evaluations, and keep the best point."""
+        if len(values):
+            best = values.argmax()
+            if values[best] > self.best_value or self.best_point is None:
+                self.best_value, self.best_point = float(values[best]), points[:, best].copy()
+            self.evaluations += len(values)
+
     def pause(self) -> Batch:
         return Batch(self.variables.empty_population(0))
 

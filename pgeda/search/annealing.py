@@ -1,0 +1,94 @@
+"""BEDA made practical: a population follows exp(beta * f) / Z as beta rises on the standard deviation schedule.
+
+Selection reweights the population to the next beta, and Gibbs sweeps on the factor graph replace the sampling.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from pgeda.inference.exact import forced_states
+from pgeda.inference.gibbs import dispersed
+from pgeda.inference.updates import Updates, forbidding_terms, local_ranges, softened, term_blocks
+from pgeda.learning.sample import take
+from pgeda.models.adf import ADF, Boltzmann
+from pgeda.models.compiled import random_stream
+from pgeda.models.terms import evaluate
+from pgeda.search.selection import boltzmann_weights, mean_and_spread
+from pgeda.search.task import Batch, Steps, Task
+
+_LARGEST_BETA_STEP = 0.25  # Of beta. A population of copies has no spread, which would send beta to infinity.
+_WORK_PER_PAUSE = 2e7
+_WORK_PER_GENERATION = 1.5e5
+
+
+def _term_penalties(function: ADF) -> np.ndarray:
+    """For each term, a little more than one of its variables can gain by breaking it."""
+    terms, ranges = function.terms, local_ranges(function.terms)
+    ranges = np.where(ranges > 0, ranges, np.median(ranges[ranges > 0]) if ranges.any() else 1.0)
+    return 1.1 * np.maximum.reduceat(np.append(ranges[terms.scope], 0.0), terms.scope_start[:-1])
+
+
+@dataclass
+class Annealer:
+    """Rounds of annealing. `work` counts in table look-ups, about a nanosecond each, so that runs repeat exactly."""
+
+    function: ADF
+    size: int = 64
+    c: float = 1.0
+    work: float = 0.0
+
+    def __post_init__(self) -> None:
+        terms, self._fixed = self.function.terms, forced_states(self.function)
+        forbidding = forbidding_terms(terms, self._fixed)
+        self._penalties = _term_penalties(self.function) if len(forbidding) else None
+        # Single changes cannot cross a deceptive or a deterministic table, but a change of its whole scope can.
+        wide = np.flatnonzero((np.diff(terms.scope_start) > 2) & ~terms.is_indicator)
+        self._blocks = term_blocks(self.function, np.union1d(wide, forbidding))
+        self._updates: dict[bool, Updates] = {}
+        self._evaluation_work = _WORK_PER_GENERATION + 0.4 * self.size * (len(terms.scope) + self.function.n)
+        self._rounds = 0
+
+    def _updates_for(self, by_blocks: bool) -> Updates:
+        if by_blocks not in self._updates:
+            terms = softened(self.function.terms, 1.0 if self._penalties is None else self._penalties)
+            self._updates[by_blocks] = Updates(terms, self._fixed, self._blocks if by_blocks else (), precise=False)
+        return self._updates[by_blocks]
+
+    def round(self, task: Task) -> Steps[None]:
+        """Anneal from beta = 0 until the population freezes. Each round is given more work than the last."""
+        self._rounds += 1
+        budget = 25 * self._evaluation_work * 1.6**self._rounds
+        updates = self._updates_for(bool(self._blocks) and self._rounds % 3 == 0)
+        sweep_work, root = updates.work_per_lane * self.size, math.sqrt(self.function.n)
+        # Freezing takes about sqrt(n) / c steps. A round that cannot afford so many takes longer ones.
+        generations = min(root / self.c + 10, max(budget / (2 * self._evaluation_work + sweep_work), 20))
+        step = max(self.c, root / (generations - 10))
+        sweeps = max(int((budget / generations - self._evaluation_work) / sweep_work), 1)
+        points, stream, beta = dispersed(self.function, self.size, task.rng), random_stream(task.rng), 0.0
+        values = yield Batch(points, Boltzmann(self.function, beta) if task.evaluations else None)
+        for generation in range(int(10 * generations)):
+            energies = values if self._penalties is None else evaluate(updates.terms, points)
+            spread = mean_and_spread(energies)[1]
+            if generation and not spread > 1e-12 * abs(energies[0]):
+                break
+            rise = step / spread if spread > 0 else 1 / updates.unit
+            rise = min(rise, _LARGEST_BETA_STEP * max(step, 1) * beta) if generation > 3 else rise
+            beta += rise
+            points = take(points, _resampled(boltzmann_weights(energies, 1 / rise), task.rng))
+            for done in range(0, sweeps, at_once := max(int(_WORK_PER_PAUSE / sweep_work), 1)):
+                if done:
+                    yield task.pause()
+                updates.run(points, beta, min(at_once, sweeps - done), stream)
+            self.work += sweeps * sweep_work + self._evaluation_work
+            values = yield Batch(points, Boltzmann(self.function, beta))
+        if self._penalties is not None and values.max() == -np.inf:
+            self._penalties, self._updates = 3 * self._penalties, {}
+
+
+def _resampled(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Systematic resampling: each point gets its expected number of copies, rounded up or down."""
+    totals = np.cumsum(weights)
+    marks = (rng.random() + np.arange(len(weights))) * (totals[-1] / len(weights))
+    return np.minimum(np.searchsorted(totals, marks, "right"), len(weights) - 1)

@@ -1,0 +1,78 @@
+"""Probing a black box.
+
+A probing is a generator that yields lists of points and receives their values. It may ask for a point twice:
+`Memory` answers the repeats.
+"""
+
+from collections.abc import Generator, Iterable
+from hashlib import blake2b
+from typing import TypeVar
+
+import numpy as np
+
+from pgeda.models.objective import Objective
+
+Outcome = TypeVar("Outcome")
+Probing = Generator[list[np.ndarray], list[float], Outcome]
+
+
+def key_of(point: np.ndarray) -> bytes:
+    raw = point.tobytes()
+    return raw if len(raw) <= 256 else blake2b(raw, digest_size=16).digest()
+
+
+class Memory:
+    """The value of every point evaluated so far."""
+
+    def __init__(self) -> None:
+        self.values: dict[bytes, float] = {}
+
+    def run(self, probing: Probing[Outcome]) -> Generator[np.ndarray, np.ndarray, Outcome]:
+        """Run a probing, yielding only its new points, as populations."""
+        known, answers = self.values, None
+        while True:
+            try:
+                points = probing.send(answers)  # type: ignore[arg-type]
+            except StopIteration as end:
+                return end.value
+            keys = [key_of(point) for point in points]
+            if new := {key: point for key, point in zip(keys, points) if key not in known}:
+                known.update(zip(new, (yield np.array(list(new.values())).T).tolist()))
+            answers = [known[key] for key in keys]
+
+
+def probe(objective: Objective, probing: Probing[Outcome], budget: float = np.inf) -> tuple[Outcome, int]:
+    """The outcome of a probing on a function, and the number of evaluations that it took."""
+    steps, values, evaluations = Memory().run(probing), None, 0
+    while True:
+        try:
+            points = steps.send(values)  # type: ignore[arg-type]
+        except StopIteration as end:
+            return end.value, evaluations
+        if (evaluations := evaluations + points.shape[1]) > budget:
+            raise ValueError(f"the probing needs more than max_evaluations = {budget:,}")
+        values = objective.evaluate(points)
+
+
+def side_by_side(probings: Iterable[Probing[None]]) -> Probing[None]:
+    """Advance several probings together, so that each batch holds the points of all."""
+    waiting: list[tuple[Probing[None], list[float] | None]] = [(probing, None) for probing in probings]
+    while waiting:
+        asked, running = [], []
+        for probing, answers in waiting:
+            try:
+                points = probing.send(answers)  # type: ignore[arg-type]
+            except StopIteration:
+                continue
+            running.append((probing, slice(len(asked), len(asked) + len(points))))
+            asked += points
+        values = (yield asked) if asked else []
+        waiting = [(probing, values[part]) for probing, part in running]
+
+
+def changed(point: np.ndarray, changes: Iterable[tuple[int, int]]) -> np.ndarray:
+    """A copy of a point with some (variable, state) put in."""
+    result = point.copy()
+    for variable, state in changes:
+        result[variable] = state
+    return result
