@@ -9,10 +9,13 @@ import numpy as np
 from pgeda.learning.arcs import search_arcs
 from pgeda.learning.bayesian import arc_rules
 from pgeda.learning.parameters import fit_network
-from pgeda.learning.sample import Sample
+from pgeda.learning.sample import Sample, take
 from pgeda.learning.scores import scorer
 from pgeda.learning.trees import grow_trees
-from pgeda.models.adf import over
+from pgeda.inference.updates import Updates, term_blocks
+from pgeda.models.adf import ADF, over
+from pgeda.models.coerce import as_adf
+from pgeda.models.compiled import random_stream
 from pgeda.models.limits import one_of, real_number, whole_number
 from pgeda.models.network import Network
 from pgeda.search.loop import Learner, Loop
@@ -150,3 +153,33 @@ class HBOA(BOA):
     _: KW_ONLY
     replacement: Any = RestrictedTournament()
     local_structure: str = "trees"
+
+
+@dataclass(frozen=True)
+class FGEDA(Loop):
+    """The factor-graph EDA. It learns as `learn_factor_graph` does, by pseudo-likelihood.
+
+    Each offspring ends a Gibbs chain of `sweeps` that starts at a selected point and updates whole scopes.
+    """
+
+    _: KW_ONLY
+    sweeps: int = 8
+    max_order: int = 6
+    false_alarms: float = 3.0
+    ridge: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        whole_number("sweeps", self.sweeps)
+
+    def learner_for(self, task: Task, size: int) -> Learner:
+        from pgeda.learning.factor_graph import learn_factors  # It loads SciPy's optimizers.
+
+        return lambda sample, rng: learn_factors(sample, self.max_order, self.false_alarms, self.ridge, "pseudo", thorough=False)
+
+    def sample(self, model: ADF | Network, size: int, selected: Sample, rng: np.random.Generator) -> np.ndarray:
+        function, weights = as_adf(model), selected.weights
+        points = take(selected.points, rng.choice(len(selected), size, p=None if weights is None else weights / weights.sum()))
+        blocks = term_blocks(function, np.arange(len(function.scopes)))
+        Updates(function.terms, np.full(function.n, -1), blocks).run(points, 1.0, self.sweeps, random_stream(rng))
+        return points

@@ -1,24 +1,22 @@
 """The default for a black box: discover its ADF and optimize that, and if it has none, build models."""
 
 import math
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
 
 from pgeda.inference import ancestral
 from pgeda.models.adf import Boltzmann
-from pgeda.search.algorithms import BOA
 from pgeda.search.known import optimum_of
 from pgeda.search.pyramid import Pyramid
-from pgeda.search.selection import Tournament
-from pgeda.search.task import Batch, Search, Steps, Task
+from pgeda.search.noise import NoisySearch, looks_noisy
+from pgeda.search.task import Batch, Outcome, Search, Steps, Task
 from pgeda.structure.discovery import Prober, random_points
-from pgeda.structure.probing import Memory, Probing, changed, key_of
+from pgeda.structure.probing import Memory, Probing, key_of
 
-Outcome = TypeVar("Outcome")
 _FIRST_CHECKS, _LAST_CHECKS = 12, 400
 _FIRST_EFFORT = 3e7
-_CUBE = 5
+_LEAST_WANDER_SHARE = 0.15
 _FRUITLESS_POINTS = 200
 
 
@@ -26,7 +24,9 @@ class BlackBoxSearch:
     def __init__(self, task: Task, discover: bool, noisy: bool | None) -> None:
         self.task, self.discover, self.noisy = task, discover, noisy
         self.memory, self.prober = Memory(), Prober(task.variables, task.rng)
-        self.pyramid: Pyramid | None = None
+        self.pyramid = Pyramid(task.variables, task.rng)
+        self.wanderer: tuple[Any, float] = (random_points(task.variables, 1, task.rng)[0], -math.inf)
+        self.wander_share = _LEAST_WANDER_SHARE
         self.effort, self.solved_terms, self.is_solved = _FIRST_EFFORT, -1, False
         self.improved_at, self.best, self.repeats = 0, -math.inf, 0
         sizes = task.variables.cardinalities
@@ -37,13 +37,7 @@ class BlackBoxSearch:
         self.prober.allowance = min(usual, 0.8 * (task.max_evaluations or math.inf))
 
     def _run(self, probing: Probing[Outcome]) -> Steps[Outcome]:
-        steps, values = self.memory.run(probing), None
-        while True:
-            try:
-                points = steps.send(values)  # type: ignore[arg-type]
-            except StopIteration as end:
-                return end.value
-            values = yield Batch(points)
+        return self.memory.run(probing, _evaluated)
 
     def _open_generation(self, point: np.ndarray, model: object) -> Steps[float]:
         """Evaluate a point of a new model, unless its value is known."""
@@ -56,14 +50,17 @@ class BlackBoxSearch:
     def search(self) -> Search:
         task, prober = self.task, self.prober
         if self.noisy:
-            return (yield from self._average_out_noise())
+            return (yield from NoisySearch(task).search())
         task.method = "discovery" if self.discover else "pyramid"
         if self.discover:
             yield from self._run(prober.start(random_points(task.variables, 1, task.rng)[0]))
             yield from self._run(_values_of([prober.linear_optimum()]))
+            if 3 * list(prober.singles.values()).count(prober.base_value) > len(prober.singles):
+                # Single changes say little on a plateau, and a walk across it is far cheaper than a discovery.
+                yield from self._run(self.pyramid.climb(prober.linear_optimum()))
             yield from self._run(prober.test_density())
             if prober.failure and self.noisy is None and (yield from self._is_noisy()):
-                return (yield from self._average_out_noise())
+                return (yield from NoisySearch(task).search())
             yield from self._discover(_FIRST_CHECKS, _LAST_CHECKS)
             if not prober.failure and task.target is None and not task.has_budget:
                 yield from self._solve(1.5e9)
@@ -117,10 +114,9 @@ class BlackBoxSearch:
     def _build_models(self, until: float) -> Steps[str | None]:
         task = self.task
         task.method = "pyramid"
-        if self.pyramid is None:
-            self.pyramid = Pyramid(task.variables, task.rng, self.prober.polynomial.scopes() if self.discover else ())
-            if task.best_point is not None:
-                yield from self._run(self.pyramid.raise_point(task.best_point))
+        if self.discover and not self.pyramid.levels:
+            self.pyramid.known_sets = [np.array(scope) for scope in self.prober.polynomial.scopes() if len(scope) > 2]
+            yield from self._run(self.pyramid.raise_point(self.prober.linear_optimum()))
         while task.evaluations < until:
             if len(self.memory.values) >= self.space:
                 return "converged"
@@ -135,32 +131,30 @@ class BlackBoxSearch:
             point, best = ancestral.draw(model, 1, task.rng)[:, 0], task.best_value
             if (yield from self._open_generation(point, model)) > best:
                 yield from self._run(self.pyramid.raise_point(point))
+            yield from self._wander(task.evaluations - before)
             self.repeats = self.repeats + 1 if task.evaluations == before else 0
         return None
 
+    def _wander(self, spent: int) -> Steps[None]:
+        """Mutate the best point for a share of the evaluations that grows while this finds the improvements."""
+        task, best = self.task, self.task.best_value
+        if best > self.wanderer[1]:
+            self.wanderer, self.wander_share = (task.best_point, best), max(self.wander_share / 2, _LEAST_WANDER_SHARE)
+        self.wanderer = yield from self._run(self.pyramid.wander(self.wanderer[0], int(spent * self.wander_share) + 1))
+        if self.wanderer[1] > best:
+            self.wander_share = min(2 * self.wander_share, 3.0)
+            yield from self._run(self.pyramid.raise_point(self.wanderer[0]))
+
     def _is_noisy(self) -> Steps[bool]:
-        """Whether a point's value varies. It is repeated only if its neighbours look like a signal in white noise."""
-        task, base = self.task, self.prober.polynomial.base
-        changes = list(dict(self.prober.singles.keys()).items())  # type: ignore[arg-type]
-        values = list(self.memory.values.values())
-        if len(changes) < _CUBE or -math.inf in values or len(set(values)) < 0.98 * len(values):
-            return False
-        chosen = [changes[index] for index in task.rng.choice(len(changes), _CUBE, replace=False)]
-        corners = [changed(base, (chosen[bit] for bit in range(_CUBE) if corner >> bit & 1)) for corner in range(2**_CUBE)]
-        cube = np.array((yield from self._run(_values_of(corners))))
-        far = np.array((yield from self._run(_values_of(random_points(task.variables, 16, task.rng)))))
-        if min(cube.min(), far.min()) == -math.inf:
-            return False
-        unit, index = np.abs(cube).max(), np.arange(2**_CUBE)
-        walsh = np.abs((1 - 2.0 * (np.bitwise_count(index[:, None] & index) % 2)) @ (cube / unit)) / 2 ** (_CUBE / 2)
-        order = np.bitwise_count(index)
-        noise = np.median(walsh[order >= 4])
-        if not 0.2 * np.median(walsh[order == 2]) < noise < np.std(far / unit) / 2 or noise < 1e-12:
+        """A point is repeated only if no two values tie, and its neighbours look like a signal in white noise."""
+        base, values = self.prober.polynomial.base, self.memory.values.values()
+        if len(set(values)) < 0.98 * len(values) or not (yield from self._run(looks_noisy(self.task, base))):
             return False
         return bool((yield Batch(base[:, None]))[0] != self.prober.base_value)
 
-    def _average_out_noise(self) -> Search:
-        return (yield from BOA(selection=Tournament(4), local_structure="trees").search(self.task))
+
+def _evaluated(points: np.ndarray) -> Steps[np.ndarray]:
+    return (yield Batch(points))
 
 
 def _values_of(points: list[np.ndarray]) -> Probing[list[float]]:

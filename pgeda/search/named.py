@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from pgeda.problems.named import call, parse_call
-from pgeda.search.algorithms import BOA, FDA, HBOA, LFDA, UMDA
+from pgeda.search.algorithms import BOA, FDA, FGEDA, HBOA, LFDA, UMDA
 from pgeda.search.auto import Auto
 from pgeda.search.known import Annealing, ExactSearch
 from pgeda.search.local_search import HillClimber, SubstructuralSearch
@@ -23,6 +23,7 @@ ALGORITHMS: dict[str, Callable[..., Algorithm]] = {
     "lfda": LFDA,
     "boa": BOA,
     "hboa": HBOA,
+    "fgeda": FGEDA,
 }
 _PARTS: dict[str, dict[str, Callable[..., Any]]] = {
     "selection": {"truncation": Truncation, "tournament": Tournament, "boltzmann": Boltzmann, "sds": SDS},

@@ -5,7 +5,6 @@ level's points wherever that does no harm, and joins the next level if it has im
 """
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -58,9 +57,9 @@ def _information(variables: Variables, rows: np.ndarray, rng: np.random.Generato
 class Pyramid:
     """`known_sets` are groups of variables already seen to interact: they are mixed beside the learned clusters."""
 
-    def __init__(self, variables: Variables, rng: np.random.Generator, known_sets: Sequence[Sequence[int]] = ()) -> None:
+    def __init__(self, variables: Variables, rng: np.random.Generator) -> None:
         self.variables, self.rng, self.stream = variables, rng, random_stream(rng)
-        self.known_sets = [np.array(members, np.int64) for members in known_sets if len(members) > 2]
+        self.known_sets: list[np.ndarray] = []
         self.levels: list[_Level] = []
         self.values: dict[bytes, float] = {}
         self._elite: list[tuple[float, np.ndarray]] = []
@@ -85,7 +84,7 @@ class Pyramid:
         return fit_network(Sample(self.variables, rows.T.copy()), families, prior=1 / n)
 
     def climb(self, point: np.ndarray) -> Probing[tuple[np.ndarray, float]]:
-        """Take single changes that help until none does. While changes do nothing, try them in doubling groups."""
+        """Take single changes that do no harm until none helps. While changes do nothing, try them in doubling groups."""
         sizes, (value,) = self.variables.cardinalities.tolist(), (yield [point])
         moves = [(v, shift) for shift in range(1, max(sizes)) for v in self.rng.permutation(len(sizes)).tolist() if shift < sizes[v]]
         position = tried = neutral = 0
@@ -98,8 +97,20 @@ class Pyramid:
                 continue
             position, tried = (position + count) % len(moves), tried + count
             neutral = neutral + count if outcome == value > -math.inf else neutral // 2
-            if outcome > value:
-                point, value, tried = trial, outcome, int(count == 1)
+            tried = int(count == 1) if outcome > value else tried
+            if outcome >= value:
+                point, value = trial, outcome
+        return point, value
+
+    def wander(self, point: np.ndarray, steps: int) -> Probing[tuple[np.ndarray, float]]:
+        """Keep each random mutation that does no harm. Its size has a heavy tail, to cross plateaus and small valleys."""
+        sizes, (value,) = self.variables.cardinalities, (yield [point])
+        for count in np.minimum(self.rng.zipf(1.7, steps), len(sizes)).tolist():
+            trial, chosen = point.copy(), (self.rng.random(count) * len(sizes)).astype(np.int64)
+            trial[chosen] = (trial[chosen] + 1 + self.rng.random(count) * (sizes[chosen] - 1)) % sizes[chosen]
+            (outcome,) = yield [trial]
+            if outcome >= value:
+                point, value = trial, outcome
         return point, value
 
     def _mix(self, level: _Level, point: np.ndarray, value: float) -> Probing[tuple[np.ndarray, float]]:
@@ -110,7 +121,7 @@ class Pyramid:
                     point, value = trial, outcome
         return point, value
 
-    def raise_point(self, start: np.ndarray) -> Probing[None]:
+    def raise_point(self, start: np.ndarray) -> Probing[np.ndarray]:
         point, value = yield from self.climb(start)
         self._add(0, point, value)
         for height, level in enumerate(self.levels):
@@ -118,3 +129,4 @@ class Pyramid:
             point, value = yield from self._mix(level, point, value)
             if value > before:
                 self._add(height + 1, point, value)
+        return point

@@ -32,7 +32,7 @@ Search = Steps[str]
 
 @dataclass
 class Task:
-    """The problem, with larger values better. The driver keeps the counts; the search sets the last four."""
+    """The problem, with larger values better. The driver keeps the counts; the search sets the last five."""
 
     variables: Variables
     known: ADF | None
@@ -49,6 +49,7 @@ class Task:
     population: int | None = None
     discovered: ADF | None = None
     bound: float = math.inf  # No point is better than this: reaching it is a proof.
+    keeps_best: bool = False  # Under noise the search says which point is best: the highest value is only lucky.
 
     @property
     def has_budget(self) -> bool:
@@ -58,7 +59,7 @@ class Task:
         """Count evaluations, and keep the best point."""
         if len(values):
             best = values.argmax()
-            if values[best] > self.best_value or self.best_point is None:
+            if self.best_point is None or (values[best] > self.best_value and not self.keeps_best):
                 self.best_value, self.best_point = float(values[best]), points[:, best].copy()
             self.evaluations += len(values)
 

@@ -5,7 +5,7 @@ a few changes that are still mispredicted, and the values of their subsets give 
 """
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -21,7 +21,7 @@ from pgeda.structure.probing import Probing, changed, probe, side_by_side
 
 _TEST_PAIRS = 16
 _ENTRIES_PER_BATCH = 2**22
-_LEAST_GUESSING_SUCCESS = 0.12
+_BISECTION_COST = 8
 _LARGEST_TABLE = 2**16
 
 
@@ -50,8 +50,8 @@ class Prober:
         self.allowance = math.inf
         self.singles: dict[tuple[int, int], float] = {}
         self._found: dict[tuple[int, int], list[Changes]] = defaultdict(list)
-        self._guesses: Counter[int] = Counter()
-        self._good_guesses: Counter[int] = Counter()
+        self._savings = {1: 40.0, 2: 40.0}  # By the size of the overlap, starting with a credit.
+        self._is_binary = variables.cardinalities.max() <= 2
 
     def _values(self, points: list[np.ndarray]) -> Probing[list[float]]:
         values = yield points
@@ -116,8 +116,8 @@ class Prober:
                 continue
             self.streak = 0
             changes = yield from self._shrink(stack, rank)
-            if changes is not None:
-                yield from self._settle(changes)
+            if changes is not None and (found := (yield from self._settle(changes))):
+                yield from self._widen(max(found, key=len))
 
     def _shrink(self, stack: list[tuple[np.ndarray, float]], rank: np.ndarray) -> Probing[Changes | None]:
         """A few changes of the stack's top point that are still mispredicted. Each smaller such point is pushed."""
@@ -153,32 +153,37 @@ class Prober:
         return changes
 
     def _fits(self, changes: Any) -> bool:
-        entries = math.prod(int(self.variables.cardinalities[variable]) for variable, _ in changes)
-        return len(changes) <= self.max_order and (entries <= _LARGEST_TABLE or len(changes) == 1)
+        if not 1 < len(changes) <= self.max_order or self._is_binary:
+            return len(changes) <= self.max_order
+        return math.prod(int(self.variables.cardinalities[variable]) for variable, _ in changes) <= _LARGEST_TABLE
 
-    def _settle(self, changes: Changes) -> Probing[None]:
-        """Evaluate all subsets of some changes; then guess, while that pays, that they join a set found before."""
+    def _settle(self, changes: Changes) -> Probing[list[Changes]]:
+        """Evaluate all subsets of some changes. Returns the monomials that this finds."""
         polynomial, subsets = self.polynomial, subsets_of(changes)
-        open_subsets = [subset for subset in subsets if not polynomial.is_settled(subset)]
-        values = yield [changed(polynomial.base, subset) for subset in subsets]
-        self.asked += len(open_subsets)
-        if -math.inf in values:
-            self.failure = "some points are forbidden"
-        if self.failure or not polynomial.settle_subsets(subsets, values):
-            return
-        neighbours = {other: None for change in changes for other in self._found[change]}
-        for change in changes:
-            self._found[change].append(changes)
-        for other in sorted(neighbours, key=len, reverse=True):
-            union, kind = tuple(sorted({*changes, *other})), min(len({*changes} & {*other}), 2)
-            pays = self._good_guesses[kind] + 1 > _LEAST_GUESSING_SUCCESS * self._guesses[kind]
-            if pays and len(dict(union)) == len(union) and self._fits(union) and not polynomial.is_settled(union):
+        self.asked -= sum(map(polynomial.is_settled, subsets))
+        values = yield from self._values([changed(polynomial.base, subset) for subset in subsets])
+        found = [] if self.failure else polynomial.settle_subsets(subsets, values)
+        if found:
+            for change in (largest := max(found, key=len)):
+                self._found[change].append(largest)
+        return found
+
+    def _widen(self, monomial: Changes) -> Probing[None]:
+        """Guess that a monomial and one that overlaps it belong to one term, while such guesses save evaluations."""
+        polynomial, own = self.polynomial, set(monomial)
+        for other in sorted({other: None for change in monomial for other in self._found[change]}, key=len, reverse=True):
+            if self._savings[kind := min(len(own.intersection(other)), 2)] < 0:
+                self._savings[kind] += 0.1
+                continue
+            union = tuple(sorted(own.union(other)))
+            if len(dict(union)) == len(union) and self._fits(union) and not polynomial.is_settled(union):
                 (value,) = yield from self._values([trial := changed(polynomial.base, union)])
-                self._guesses[kind] += 1
+                self._savings[kind] -= 1
                 if not self.failure and polynomial.mispredicts(trial, value):
-                    known = len(polynomial.coefficients)
-                    yield from self._settle(union)
-                    self._good_guesses[kind] += len(polynomial.coefficients) > known
+                    self._savings[kind] -= sum(not polynomial.is_settled(subset) for subset in subsets_of(union))
+                    if found := (yield from self._settle(union)):
+                        self._savings[kind] += _BISECTION_COST * len(found)
+                        yield from self._widen(max(found, key=len))
                     return
 
     def refine(self, streak: int) -> Probing[None]:

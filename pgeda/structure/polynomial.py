@@ -58,15 +58,15 @@ class Polynomial:
         self._values[row] = self.coefficients[monomial] = coefficient
         return True
 
-    def settle_subsets(self, subsets: Sequence[Changes], values: list[float]) -> bool:
-        """Record the coefficients of all `subsets_of` a set from their values. Returns whether any was new."""
+    def settle_subsets(self, subsets: Sequence[Changes], values: list[float]) -> list[Changes]:
+        """Record the coefficients of all `subsets_of` a set from their values. Returns the new monomials."""
         coefficients, bit = list(values), 1
         while bit < len(values):
             for index in range(len(values)):
                 if index & bit:
                     coefficients[index] -= coefficients[index ^ bit]
             bit *= 2
-        return sum(map(self.settle, subsets, coefficients)) > 0
+        return [subset for subset, coefficient in zip(subsets, coefficients) if self.settle(subset, coefficient)]
 
     def scopes(self) -> list[tuple[int, ...]]:
         """The largest sets of variables that interact."""

@@ -4,7 +4,7 @@ A probing is a generator that yields lists of points and receives their values. 
 `Memory` answers the repeats.
 """
 
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable
 from hashlib import blake2b
 from typing import TypeVar
 
@@ -13,6 +13,7 @@ import numpy as np
 from pgeda.models.objective import Objective
 
 Outcome = TypeVar("Outcome")
+Request = TypeVar("Request")
 Probing = Generator[list[np.ndarray], list[float], Outcome]
 
 
@@ -27,8 +28,10 @@ class Memory:
     def __init__(self) -> None:
         self.values: dict[bytes, float] = {}
 
-    def run(self, probing: Probing[Outcome]) -> Generator[np.ndarray, np.ndarray, Outcome]:
-        """Run a probing, yielding only its new points, as populations."""
+    def run(
+        self, probing: Probing[Outcome], evaluate: Callable[[np.ndarray], Generator[Request, np.ndarray, np.ndarray]]
+    ) -> Generator[Request, np.ndarray, Outcome]:
+        """Run a probing. Its new points go, as a population, through the generator `evaluate`."""
         known, answers = self.values, None
         while True:
             try:
@@ -37,21 +40,23 @@ class Memory:
                 return end.value
             keys = [key_of(point) for point in points]
             if new := {key: point for key, point in zip(keys, points) if key not in known}:
-                known.update(zip(new, (yield np.array(list(new.values())).T).tolist()))
+                known.update(zip(new, (yield from evaluate(np.array(list(new.values())).T)).tolist()))
             answers = [known[key] for key in keys]
 
 
-def probe(objective: Objective, probing: Probing[Outcome], budget: float = np.inf) -> tuple[Outcome, int]:
+def probe(objective: Objective, probing: Probing[Outcome]) -> tuple[Outcome, int]:
     """The outcome of a probing on a function, and the number of evaluations that it took."""
-    steps, values, evaluations = Memory().run(probing), None, 0
+
+    def passed_on(points: np.ndarray) -> Generator[np.ndarray, np.ndarray, np.ndarray]:
+        return (yield points)
+
+    steps, values, evaluations = Memory().run(probing, passed_on), None, 0
     while True:
         try:
             points = steps.send(values)  # type: ignore[arg-type]
         except StopIteration as end:
             return end.value, evaluations
-        if (evaluations := evaluations + points.shape[1]) > budget:
-            raise ValueError(f"the probing needs more than max_evaluations = {budget:,}")
-        values = objective.evaluate(points)
+        values, evaluations = objective.evaluate(points), evaluations + points.shape[1]
 
 
 def side_by_side(probings: Iterable[Probing[None]]) -> Probing[None]:
