@@ -1,4 +1,5 @@
 from . import problems as problems
+from .analysis import bounds as bounds
 from .models.adf import ADF as ADF
 from .models.adf import Indicator as Indicator
 from .models.coerce import as_adf as as_adf
@@ -64,3 +65,14 @@ from .search.selection import Tournament as Tournament
 from .search.selection import Truncation as Truncation
 from .search.surrogate import Surrogate as Surrogate
 from .search.surrogate import fitness_surrogate as fitness_surrogate
+from .analysis.verification import Verification as Verification
+from .analysis.verification import verify as verify
+from .analysis.infinite import beda as beda
+from .analysis.infinite import infinite_fda as infinite_fda
+from .analysis.accuracy import Accuracy as Accuracy
+from .analysis.accuracy import accuracy_recorder as accuracy_recorder
+from .analysis.accuracy import decision_trees as decision_trees
+from .analysis.accuracy import information_ranking as information_ranking
+from .analysis.accuracy import structure_accuracy as structure_accuracy
+from .analysis.comparison import compare as compare
+from .analysis.sample_size import kl_against_sample_size as kl_against_sample_size

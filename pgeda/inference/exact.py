@@ -113,8 +113,15 @@ class Exact:
     @cached_property
     def cumulants(self) -> Cumulants:
         """The mean, variance and next two cumulants of f itself, not of beta * f."""
-        mean, *others = self.plan.cumulants(self._values_if_feasible(), self._expanded.terms.values).tolist()
-        return Cumulants(mean + self._expanded.terms.constant, *others)
+        return self.cumulants_of(self.function)
+
+    def cumulants_of(self, observed: ADF) -> Cumulants:
+        """The same for another function with the same scopes."""
+        terms = (self._expanded if observed is self.function else tables_only(observed)).terms
+        if terms.values.shape != self._weights.values.shape or not np.array_equal(terms.scope, self._weights.scope):
+            raise ValueError("the observed function must have the same scopes")
+        mean, *others = self.plan.cumulants(self._values_if_feasible(), terms.values).tolist()
+        return Cumulants(mean + terms.constant, *others)
 
     @cached_property
     def maximum(self) -> Maximum:

@@ -21,6 +21,7 @@ from pgeda.learning.interactions import Basis, Regression, Scope, products
 from pgeda.learning.parity import biased_parities, searchable_orders
 from pgeda.learning.sample import Sample
 from pgeda.models.variables import offsets
+from pgeda.structure.factorization import maximal_sets
 
 _ROUNDS = 40
 _DOUBT = 0.1
@@ -125,7 +126,7 @@ class BlanketSearch:
             order, parameters = len(scope), self.basis.parameters(scope)
             chance = max(self.false_alarms / rivals[order], self.pair_chance * (order == 2))
             if all(neighbours[pair] for pair in combinations(scope, 2)):  # It enlarges no blanket.
-                chance = max(chance, 0.002)
+                chance = max(chance, min(self.false_alarms / 10, 0.05))
             penalty = _penalty(parameters, chance)
             # Wald's test undervalues a nearly deterministic interaction: one whose loss shows this clearly stays.
             if scope in self.rejected and score > 3 * _penalty(parameters, self.false_alarms / rivals[order]):
@@ -203,10 +204,21 @@ class BlanketSearch:
         self.basis.tightened = dict.fromkeys(doubtful[:kept], _DOUBT * self.basis.total)
         self._refit({variable for scope in doubtful for variable in scope}, residuals=False)
 
-    def run(self, parity_work: float = 1.0) -> list[Scope]:
+    def _complete(self) -> set[int]:
+        """Give a scope its whole table if it has most of it already. Returns the variables that gain a term."""
+        touched: set[int] = set()
+        for scope in maximal_sets(scope for scope in self.penalties if len(scope) > 2):
+            parts = [part for size in range(2, len(scope) + 1) for part in combinations(scope, size)]
+            missing = [part for part in parts if part not in self.penalties]
+            if 0 < 2 * sum(map(self.basis.parameters, missing)) < sum(map(self.basis.parameters, parts)):
+                self.penalties |= dict.fromkeys(missing, 0.0)
+                touched.update(scope)
+        return touched
+
+    def run(self) -> list[Scope]:
         """The interactions found. `regressions` are left fitted to them."""
         self._converge()
-        for order in searchable_orders(self.sample, parity_work):
+        for order in searchable_orders(self.sample):
             hints = biased_parities(self.sample, order, self._neighbours()) if order <= self.max_order else []
             if hints and self._round(hints):
                 self._converge()
@@ -218,5 +230,5 @@ class BlanketSearch:
             if self.regressions[variable].counts.sum(axis=1).min() > 0.25 * self.basis.total / self.basis.sizes[variable]:
                 self.penalties[variable,] = _penalty(self.basis.sizes[variable] - 1, 0.01) * (not self.basis.is_skewed[variable])
         self.penalties |= {scope: 0.0 for scope in self.penalties if len(scope) > 1}
-        self._refit(self._prune(set(self.active)), residuals=False)
+        self._refit(self._prune(set(self.active)) | self._complete(), residuals=False)
         return list(self.penalties)

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 Likelihood = Callable[[np.ndarray], tuple[float, np.ndarray]]
 _LARGEST_DENSE = 3000
+_STEPS = 200
 _MOST_CELLS, _MOST_GIVEN_PARAMETERS = 2**28, 4096
 
 
@@ -96,7 +97,7 @@ class _JointFit:
         options = {"maxiter": steps, "gtol": 0.02, "ftol": 1e-13, "maxcor": 20}
         return theta + unscaled(optimize.minimize(loss, np.zeros(len(theta)), jac=True, method="L-BFGS-B", options=options).x)
 
-    def fitted(self, method: str, steps: int = 200) -> ADF:
+    def fitted(self, method: str, steps: int = _STEPS) -> ADF:
         if not self.scopes:
             return self.shape
         theta, to_tables, terms = np.zeros(self.starts[-1]), self._to_tables(), self.shape.terms
@@ -108,7 +109,9 @@ class _JointFit:
             theta = self._maximized(self.exact_likelihood(to_tables, Elimination(terms, free, tree=tree)), theta, self.precisions, steps)
         else:  # The pseudo-likelihood counts an interaction once for each of its variables, and so does its prior.
             theta = self._maximized(self.pseudo_likelihood, theta, self.precisions * self.orders, steps)
-        return ADF.from_terms(self.shape.variables, terms._replace(values=to_tables @ theta))
+        function = ADF.from_terms(self.shape.variables, terms._replace(values=to_tables @ theta))
+        function.parameters = len(theta)
+        return function
 
 
 def _basis(sample: Sample, ridge: float) -> Basis:
@@ -118,15 +121,15 @@ def _basis(sample: Sample, ridge: float) -> Basis:
 
 
 def learn_factors(
-    sample: Sample, max_order: int = 10, false_alarms: float = 0.02, ridge: float = 1.0, fit: str = "auto", thorough: bool = True
+    sample: Sample, max_order: int = 10, false_alarms: float = 0.02, ridge: float = 1.0, fit: str = "auto"
 ) -> ADF:
     basis = _basis(sample, ridge)
     search = BlanketSearch(sample, basis, whole_number("max_order", max_order), real_number("false_alarms", false_alarms, 1e-12))
-    scopes = search.run(1.0 if thorough else 0.01)
-    return _JointFit(basis, scopes, list(search.regressions.values())).fitted(fit, 200 if thorough else 10)
+    scopes = search.run()
+    return _JointFit(basis, scopes, list(search.regressions.values())).fitted(fit)
 
 
-def fit_factors(sample: Sample, scopes: Sequence[Sequence[int]], ridge: float = 1.0, fit: str = "auto") -> ADF:
+def fit_factors(sample: Sample, scopes: Sequence[Sequence[int]], ridge: float = 1.0, fit: str = "auto", steps: int = _STEPS) -> ADF:
     basis, parts = _basis(sample, ridge), {(variable,): None for variable in range(len(sample.variables))}
     for scope in scopes:
         require_distinct("the variables of a scope", scope)
@@ -143,7 +146,7 @@ def fit_factors(sample: Sample, scopes: Sequence[Sequence[int]], ridge: float = 
         check_limit("parameters of one variable's factors", sum(map(basis.parameters, own)), _MOST_GIVEN_PARAMETERS)
         regressions.append(Regression(basis, variable, own))
         regressions[-1].fit()
-    return _JointFit(basis, interactions, regressions).fitted(fit)
+    return _JointFit(basis, interactions, regressions).fitted(fit, steps)
 
 
 def learn_factor_graph(

@@ -91,7 +91,9 @@ class LearnFG:
         """Steps 3 and 4: the logs of the factors that the threshold leaves."""
         tables = [np.where(np.abs(logs) > self.threshold, logs, 0.0) for logs in self.log_factors.values()]
         kept = {scope: table for scope, table in zip(self._searched, tables) if table.any()}
-        return over(self.source.variables, list(kept), list(kept.values()))
+        function = over(self.source.variables, list(kept), list(kept.values()))
+        function.parameters = int(np.count_nonzero(function.terms.values))
+        return function
 
     @cached_property
     def model(self) -> FactorGraph:

@@ -54,11 +54,11 @@ def _scan(
                 weakest = place if strengths[place] < strengths[weakest] else weakest
 
 
-def searchable_orders(sample: Sample, work: float = 1.0) -> list[int]:
-    """The orders from 3 on at which every set can be tried in a fraction of a second, times `work`."""
+def searchable_orders(sample: Sample) -> list[int]:
+    """The orders from 3 on at which every set can be tried in a fraction of a second."""
     n, words, orders = len(sample.variables), len(sample) / 64 + 40, []
     for order in range(3, min(n, 10) + 1):
-        if math.comb(n, order) * words > work * _MOST_WORDS * (10 if order == 3 else 1):
+        if math.comb(n, order) * words > _MOST_WORDS * (10 if order == 3 else 1):
             break
         orders.append(order)
     return orders

@@ -46,6 +46,7 @@ class ADF:
     `tables[i]` has one axis for each variable of `scopes[i]`, or is an `Indicator`. `cardinalities`
     gives the number of states of every variable; without it they are read from the tables.
     `optimum` is the maximum where it is known, and `grid` the (rows, columns) of a lattice problem.
+    A learned function has its number of free `parameters`.
     """
 
     variables: Variables
@@ -53,6 +54,7 @@ class ADF:
     convention = Convention()
     optimum: float | None = None
     grid: tuple[int, int] | None = None
+    parameters: int | None = None
 
     def __init__(
         self,

@@ -8,6 +8,7 @@ import numpy as np
 
 from pgeda.learning.arcs import search_arcs
 from pgeda.learning.bayesian import arc_rules
+from pgeda.learning.neighbourhoods import blanket_scopes
 from pgeda.learning.parameters import fit_network
 from pgeda.learning.sample import Sample, take
 from pgeda.learning.scores import scorer
@@ -16,11 +17,11 @@ from pgeda.inference.updates import Updates, term_blocks
 from pgeda.models.adf import ADF, over
 from pgeda.models.coerce import as_adf
 from pgeda.models.compiled import random_stream
-from pgeda.models.limits import one_of, real_number, whole_number
+from pgeda.models.limits import check_limit, one_of, real_number, whole_number
 from pgeda.models.network import Network
 from pgeda.search.loop import Learner, Loop
 from pgeda.search.replacement import ReplaceWorst, RestrictedTournament
-from pgeda.search.selection import SDS, Tournament, Truncation
+from pgeda.search.selection import SDS, Tournament, Truncation, mean_and_spread
 from pgeda.search.task import Task
 from pgeda.structure.factorization import factorize, fitting_population
 
@@ -157,25 +158,36 @@ class HBOA(BOA):
 
 @dataclass(frozen=True)
 class FGEDA(Loop):
-    """The factor-graph EDA. It learns as `learn_factor_graph` does, by pseudo-likelihood.
+    """The factor-graph EDA. It learns a Markov blanket of up to `max_blanket` for each variable, under BIC with
+    penalty `alpha`, makes a factor of each, and fits them jointly with the prior `ridge`.
 
     Each offspring ends a Gibbs chain of `sweeps` that starts at a selected point and updates whole scopes.
     """
 
     _: KW_ONLY
-    sweeps: int = 8
-    max_order: int = 6
-    false_alarms: float = 3.0
+    alpha: float = 0.15
+    max_blanket: int = 4
     ridge: float = 1.0
+    sweeps: int = 4
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        real_number("alpha", self.alpha, 0)
+        check_limit("max_blanket", whole_number("max_blanket", self.max_blanket, 0), 10)
         whole_number("sweeps", self.sweeps)
 
     def learner_for(self, task: Task, size: int) -> Learner:
-        from pgeda.learning.factor_graph import learn_factors  # It loads SciPy's optimizers.
+        from pgeda.learning.factor_graph import fit_factors  # It loads SciPy's optimizers.
 
-        return lambda sample, rng: learn_factors(sample, self.max_order, self.false_alarms, self.ridge, "pseudo", thorough=False)
+        def learn(sample: Sample, rng: np.random.Generator) -> ADF:
+            return fit_factors(sample, blanket_scopes(sample, self.max_blanket, self.alpha), self.ridge, steps=25)
+
+        return learn
+
+    def has_converged(self, values: np.ndarray, before: np.ndarray | None) -> bool:
+        # The prior keeps mutants in every population, so the run ends when selection gets no response.
+        mean, spread = mean_and_spread(values)
+        return super().has_converged(values, before) or (before is not None and mean - mean_and_spread(before)[0] < 0.1 * spread)
 
     def sample(self, model: ADF | Network, size: int, selected: Sample, rng: np.random.Generator) -> np.ndarray:
         function, weights = as_adf(model), selected.weights

@@ -64,6 +64,9 @@ class Loop:
     def sample(self, model: ADF | Network, size: int, selected: Sample, rng: np.random.Generator) -> np.ndarray:
         return draw(model, size, rng)
 
+    def has_converged(self, values: np.ndarray, before: np.ndarray | None) -> bool:
+        return values.min() == values.max()
+
     def search(self, task: Task) -> Search:
         task.method = type(self).__name__.lower()
         if self.population is not None:
@@ -88,7 +91,8 @@ class Loop:
         population = yield from self._evaluated(task, ancestral.draw(start, size, rng))
         known_values, best, idle, generation = population, population.values.max(), 0, 0
         patience = self.patience or int((2 if self.population is None else 8) * (5 + math.sqrt(len(task.variables))))
-        while population.values.min() < population.values.max():
+        before = None
+        while not self.has_converged(population.values, before):
             if idle >= patience or generation == self.max_generations:
                 return "stalled" if idle >= patience else "generations"
             selected = Sample.selected(task.variables, population.points, self._weights(population.values, rng))
@@ -101,7 +105,7 @@ class Loop:
                 offspring, known_values = yield from self._relaxed(task, points, model, known_values, population, self.surrogate)
             if hasattr(self.local_search, "improve"):
                 yield from self.local_search.improve(task, offspring, model, known_values)
-            population = self._replaced(population, offspring, rng)
+            before, population = population.values, self._replaced(population, offspring, rng)
             top = offspring.values[~offspring.estimated].max()
             best, idle, generation = max(best, top), 0 if top > best else idle + 1, generation + 1
         return "converged"
