@@ -1,5 +1,6 @@
 from . import problems as problems
 from .analysis import bounds as bounds
+from .report import figures as figures
 from .models.adf import ADF as ADF
 from .models.adf import Indicator as Indicator
 from .models.coerce import as_adf as as_adf
@@ -76,3 +77,11 @@ from .analysis.accuracy import information_ranking as information_ranking
 from .analysis.accuracy import structure_accuracy as structure_accuracy
 from .analysis.comparison import compare as compare
 from .analysis.sample_size import kl_against_sample_size as kl_against_sample_size
+from .report.pages import RunRecorder as RunRecorder
+from .studies.study import Study as Study
+from .studies.sizing import minimal_population as minimal_population
+from .studies.statistics import bootstrap_interval as bootstrap_interval
+from .studies.statistics import rank_test as rank_test
+from .studies.statistics import scaling_exponent as scaling_exponent
+from .studies.statistics import wilson_interval as wilson_interval
+from .studies.reproduction import reproduce as reproduce

@@ -101,7 +101,7 @@ def _accuracy(model: Any, variables: Variables, true_edges: Edges, blocks: list[
     )
 
 
-def _measure(f: Any) -> Callable[[Any], Accuracy]:
+def accuracy_measure(f: Any) -> Callable[[Any], Accuracy]:
     function = as_adf(f)
     true_edges, blocks = function.edges(), maximal_sets(filter(None, function.scopes))
     return lambda model: _accuracy(model, function.variables, true_edges, blocks)
@@ -109,12 +109,12 @@ def _measure(f: Any) -> Callable[[Any], Accuracy]:
 
 def structure_accuracy(model: Any, f: Any) -> Accuracy:
     """Compare the structure of a network, factor graph or ADF with that of the function `f`."""
-    return _measure(f)(model)
+    return accuracy_measure(f)(model)
 
 
 def accuracy_recorder(f: Any) -> Callable[[Generation], dict[str, float]]:
     """For `maximize(record={"accuracy": ...})`: it adds a history column for each field of `Accuracy`."""
-    measure = _measure(f)
+    measure = accuracy_measure(f)
     return lambda generation: asdict(measure(generation.flat_model))
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import linalg, optimize, sparse
+from threadpoolctl import ThreadpoolController
 
 from pgeda.inference.elimination import Elimination
 from pgeda.learning.blankets import BlanketSearch, affordable_tree
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 Likelihood = Callable[[np.ndarray], tuple[float, np.ndarray]]
 _LARGEST_DENSE = 3000
 _STEPS = 200
+# Threads slow small matrices down, and their number would change the last digits.
+_THREADS = ThreadpoolController()
 _MOST_CELLS, _MOST_GIVEN_PARAMETERS = 2**28, 4096
 
 
@@ -120,6 +123,7 @@ def _basis(sample: Sample, ridge: float) -> Basis:
     return Basis(sample, real_number("ridge", ridge, 1e-6))
 
 
+@_THREADS.wrap(limits=1)
 def learn_factors(
     sample: Sample, max_order: int = 10, false_alarms: float = 0.02, ridge: float = 1.0, fit: str = "auto"
 ) -> ADF:
@@ -129,6 +133,7 @@ def learn_factors(
     return _JointFit(basis, scopes, list(search.regressions.values())).fitted(fit)
 
 
+@_THREADS.wrap(limits=1)
 def fit_factors(sample: Sample, scopes: Sequence[Sequence[int]], ridge: float = 1.0, fit: str = "auto", steps: int = _STEPS) -> ADF:
     basis, parts = _basis(sample, ridge), {(variable,): None for variable in range(len(sample.variables))}
     for scope in scopes:

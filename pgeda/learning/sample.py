@@ -80,7 +80,7 @@ class Sample:
         kept = kept / kept.max()
         kept /= kept.mean()
         chosen_points = points if len(chosen) == len(weights) else take(points, chosen)
-        return cls(variables, chosen_points, kept, float(len(kept) / (kept @ kept)))
+        return cls(variables, chosen_points, kept, float(len(kept) / np.square(kept).sum()))
 
     def __len__(self) -> int:
         return self.points.shape[1]

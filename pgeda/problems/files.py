@@ -80,6 +80,18 @@ def _detect(path: PathLike, text: str) -> str:
     )
 
 
+def looks_like_problem(path: PathLike) -> bool:
+    """Whether a file is a problem, and not a table of data."""
+    if content_suffix(path) in (".csv", ".tsv", ".data"):
+        return False
+    with naming(path):
+        text = read_text(path)
+    try:
+        return bool(_detect(path, text))
+    except ValueError as error:
+        return "maxcut or" in str(error)
+
+
 def _parse(path: PathLike, format: str | None, instance: int | None = None) -> tuple[ADF | Network, str]:
     with naming(path):
         text = read_text(path)

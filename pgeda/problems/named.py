@@ -1,7 +1,9 @@
 """Problems as the command line and study files name them: a file, or a built-in such as trap:n=50,k=5."""
 
 import inspect
+import pkgutil
 import re
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -55,18 +57,43 @@ def call(name: str, factory: Callable[..., Any], arguments: list[Any], settings:
         raise ValueError(f"{name}: {error}; {known}") from None
 
 
-def is_built_in(spec: str) -> bool:
-    return re.split(r"[:(]", spec)[0].strip().lower() in BUILT_IN and not Path(spec).is_file()
+def is_built_in(spec: str, folder: str = ".") -> bool:
+    return re.split(r"[:(]", spec)[0].strip().lower() in BUILT_IN and not Path(folder, spec).is_file()
+
+
+def is_function_name(spec: str, folder: str = ".") -> bool:
+    return bool(re.fullmatch(r"(.+\.py|[\w.]+):[^\W\d][\w.]*", spec)) and not is_built_in(spec, folder) and not Path(folder, spec).exists()
+
+
+def imported_function(spec: str, folder: str = ".") -> Callable[..., Any]:
+    """What "module:function" or "file.py:function" names. The folder is searched first."""
+    module, _, name = spec.rpartition(":")
+    if module.endswith(".py"):
+        folder, module = str(Path(folder, module).parent), Path(module).stem
+    if (home := str(Path(folder).resolve())) not in sys.path:
+        sys.path.insert(0, home)
+    try:
+        function = pkgutil.resolve_name(f"{module}:{name}")
+    except (ImportError, AttributeError, SyntaxError) as error:
+        raise ValueError(f"cannot load {spec}: {error}") from None
+    if not callable(function):
+        raise ValueError(f"{spec} is not a function")
+    return function
 
 
 def named_problem(
-    spec: str, format: str | None = None, sense: str | None = None, instance: int | None = None, evidence: Any = None
+    spec: str,
+    format: str | None = None,
+    sense: str | None = None,
+    instance: int | None = None,
+    evidence: Any = None,
+    folder: str = ".",
 ) -> ADF:
-    if is_built_in(spec):
+    if is_built_in(spec, folder):
         if format is not None or instance is not None:
             raise ValueError(f"a format or an instance applies to a file, and {spec} is a built-in problem")
         name, arguments, settings = parse_call(spec)
         return with_evidence(with_sense(call(name, BUILT_IN[name], arguments, settings), sense), evidence)
-    if not Path(spec).exists():
+    if not Path(folder, spec).exists():
         raise ValueError(f"{spec} is neither a file nor a built-in problem ({', '.join(BUILT_IN)})")
-    return read_problem(spec, format, sense, instance, evidence)
+    return read_problem(Path(folder, spec), format, sense, instance, evidence)

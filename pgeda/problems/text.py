@@ -57,14 +57,14 @@ def check_destination(path: PathLike) -> None:
         raise ValueError(f"cannot write {path}: it must be a file in a folder that exists")
 
 
-def write_text(path: PathLike, text: str) -> None:
+def write_text(path: PathLike, text: str | bytes) -> None:
     """Write a file whole or not at all."""
     check_destination(path)
     target = Path(path).resolve()
     draft = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
     try:
-        with xopen(draft, "wt", encoding="utf-8", newline="", threads=0) as file:
-            file.write(text)
+        with xopen(draft, "wb", threads=0) as file:
+            file.write(text.encode() if isinstance(text, str) else text)
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)

@@ -1,6 +1,7 @@
 """Algorithms as the command line and study files name them, such as lfda:population=3500,selection=tournament(4)."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from pgeda.problems.named import call, parse_call
@@ -36,11 +37,13 @@ _PARTS: dict[str, dict[str, Callable[..., Any]]] = {
 def _built(kind: str, choices: dict[str, Callable[..., Any]], spec: str, **more: Any) -> Any:
     name, arguments, settings = parse_call(spec)
     one_of(kind, name, choices)
-    settings |= more
-    for key, value in settings.items():
-        if key in _PARTS and isinstance(value, str):
-            settings[key] = _built(key, _PARTS[key], value)
-    return call(name, choices[name], arguments, settings)
+    return call(name, choices[name], arguments, _with_parts(settings | more))
+
+
+def _with_parts(settings: dict[str, Any]) -> dict[str, Any]:
+    """TOML has no null, so "none" stands for it, except where that is a choice of its own."""
+    built = {key: _built(key, _PARTS[key], value) for key, value in settings.items() if key in _PARTS and isinstance(value, str) and value != "none"}
+    return settings | built | {key: "none" if key == "correction" else None for key, value in settings.items() if value in ("none", None)}
 
 
 def named_algorithm(algorithm: Any, **settings: Any) -> Algorithm:
@@ -48,4 +51,4 @@ def named_algorithm(algorithm: Any, **settings: Any) -> Algorithm:
         return _built("algorithm", ALGORITHMS, algorithm or "auto", **settings)
     if isinstance(algorithm, type) or not hasattr(algorithm, "search"):
         raise TypeError(f"algorithm must be a name or an object such as pgeda.LFDA(), not {algorithm!r}")
-    return algorithm
+    return call(repr(algorithm), lambda: replace(algorithm, **_with_parts(settings)), [], {}) if settings else algorithm

@@ -28,7 +28,7 @@ def mean_and_spread(values: np.ndarray) -> tuple[float, float]:
     shifted = values / unit - values[0] / unit
     mean = float(shifted.sum()) / len(values)
     shifted -= mean
-    return float(values[0] / unit + mean) * unit, math.sqrt(shifted @ shifted / len(values)) * unit
+    return float(values[0] / unit + mean) * unit, math.sqrt(np.square(shifted).sum() / len(values)) * unit
 
 
 def boltzmann_weights(values: np.ndarray, temperature: float) -> np.ndarray:

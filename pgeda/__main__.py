@@ -1,0 +1,3 @@
+from pgeda.cli.main import main
+
+main()

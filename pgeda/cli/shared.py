@@ -1,0 +1,57 @@
+"""The options and the output that several commands share."""
+
+import json
+import math
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+Format = Annotated[str | None, Option("--format", help="uai, bif, xmlbif, cnf, wcnf, maxcut, biqmac, orlib, qubo or json.")]
+Sense = Annotated[str | None, Option(help="max or min, in place of the format's own.")]
+Instance = Annotated[int | None, Option(help="Which instance of an OR-Library file, from 1.")]
+Evidence = Annotated[Path | None, Option(help="A UAI evidence file.")]
+Seed = Annotated[int | None, Option(help="Makes the run repeatable.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Header = Annotated[bool | None, Option("--header/--no-header", help="Whether the table's first row has the names.")]
+Case = Annotated[str | None, Option(help="keep or fold states that differ only in letter case.")]
+
+
+def _strict(value: Any) -> Any:
+    if hasattr(value, "columns"):
+        value = value.to_dict("records")
+    elif hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {str(key): _strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def print_json(fields: dict[str, Any]) -> None:
+    """Strict JSON, in which what is not finite is null."""
+    print(json.dumps(_strict(fields), default=str))
+
+
+def print_fields(fields: dict[str, Any]) -> None:
+    width = max(map(len, fields)) + 2
+    print("\n".join(f"{name:<{width}}{value}" for name, value in fields.items() if value is not None))
+
+
+def numbers(name: str, texts: list[str], kind: type = float) -> list[Any]:
+    """From an option that may be repeated or hold a list with commas."""
+    try:
+        return [kind(part) for text in texts for part in text.split(",")]
+    except ValueError:
+        raise ValueError(f"{name} must be {'whole ' * (kind is int)}numbers with commas between, not {','.join(texts)!r}") from None
+
+
+def check_outputs(source: object, *paths: Path | None) -> None:
+    """Refuse, before the work, a file that cannot be written or that is the input."""
+    from pgeda.problems.text import check_destination
+
+    for path in filter(None, paths):
+        check_destination(path)
+        if path.resolve() == Path(str(source)).resolve():
+            raise ValueError(f"{path} is the input; choose another file to write")
