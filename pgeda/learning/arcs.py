@@ -12,6 +12,7 @@ from pgeda.models.network import Families, flat_families
 
 FORBIDDEN, FREE, REQUIRED = 0, 1, 2
 LEAST_GAIN = 1e-7  # Anything less is rounding.
+_TIE = 1e-8  # An arc and its reverse often gain the same. Then it points to the later variable, whatever the rounding.
 _STEPS_PER_CALL = 500  # Python gets control back this often, for Ctrl-C.
 _KICKS_PER_CALL = 20
 _LARGEST_TABLE = 2**20
@@ -68,7 +69,7 @@ def _rescore(bits: Bits, scorer: Scorer, graph: Graph, child: int, can_remove: b
     top = -np.inf
     for parent in range(len(gain)):
         is_open = has_room & (graph.rules[child, parent] == FREE) & (entries * bits.cardinalities[parent] <= _LARGEST_TABLE)
-        gain[parent] = gain[parent] - score if is_open else -np.inf
+        gain[parent] = gain[parent] - score + _TIE * (child > parent) if is_open else -np.inf
         top = gain[parent] if gain[parent] > top else top
     graph.top_gain[child] = graph.bound[child] = top
     graph.changed[child] = True
@@ -212,6 +213,7 @@ def search_arcs(
     can_remove: bool = False,
     kicks: int = 0,
     rng: np.random.Generator | None = None,
+    start: Families | None = None,
 ) -> Families:
     """The structure found. `rules[child, parent]` is FORBIDDEN, FREE or REQUIRED, and the required arcs are acyclic."""
     n = len(bits.cardinalities)
@@ -236,6 +238,9 @@ def search_arcs(
     )
     for child, parent in np.argwhere(rules == REQUIRED).tolist():
         _link(graph, parent, child)
+    if start is not None:
+        for child in range(n):
+            for parent in start.parents[start.parent_start[child]:start.parent_start[child+1]]: _link(graph,parent,child)
     _rescore_all(bits, scorer, graph, can_remove)
     while not _climb(bits, scorer, graph, can_remove, _STEPS_PER_CALL):
         pass

@@ -28,7 +28,7 @@ def _column_codes(column: pd.Series) -> tuple[np.ndarray, list[Hashable]]:
 
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.array.codes, column.dtype.categories.tolist()
-    codes, seen = pd.factorize(column.array, sort=True)
+    codes, seen = pd.factorize(column, sort=True)
     return codes, seen.tolist()
 
 

@@ -165,9 +165,9 @@ class FGEDA(Loop):
     """
 
     _: KW_ONLY
-    alpha: float = 0.15
-    max_blanket: int = 4
-    ridge: float = 1.0
+    alpha: float = 0.2
+    max_blanket: int = 6
+    ridge: float = 0.3
     sweeps: int = 4
 
     def __post_init__(self) -> None:
