@@ -26,8 +26,15 @@ def random_adf(seed, n=6, terms=7, states=3, order=3, zeros=0.0, indicators=True
 
 
 def adfs(**fixed):
-    options = {"n": st.integers(1, 7), "terms": st.integers(0, 9), "states": st.sampled_from([2, 3]), "zeros": st.sampled_from([0, 0.1])}
-    return st.builds(random_adf, st.integers(0, 10**6), **options | {key: st.just(value) for key, value in fixed.items()})
+    options = {
+        "n": st.integers(1, 7),
+        "terms": st.integers(0, 9),
+        "states": st.sampled_from([2, 3]),
+        "zeros": st.sampled_from([0, 0.1]),
+    }
+    return st.builds(
+        random_adf, st.integers(0, 10**6), **options | {key: st.just(value) for key, value in fixed.items()}
+    )
 
 
 def all_points(sizes):
@@ -38,7 +45,11 @@ def value(function, x):
     total = function.terms.constant
     for scope, table in function:
         states = tuple(x[variable] for variable in scope)
-        total += (table.value if states == tuple(table.states) else table.otherwise) if isinstance(table, Indicator) else table[states]
+        total += (
+            (table.value if states == tuple(table.states) else table.otherwise)
+            if isinstance(table, Indicator)
+            else table[states]
+        )
     return total
 
 
@@ -66,14 +77,25 @@ def fits(rows, expected, sizes):
     if counts[expected == 0].any():
         return False
     common = expected * len(rows) >= 5
-    observed, wanted = np.append(counts[common], counts[~common].sum()), np.append(expected[common], expected[~common].sum()) * len(rows)
-    return common.sum() < 2 or stats.chi2.sf(((observed - wanted) ** 2 / np.maximum(wanted, 3)).sum(), len(observed) - 1) > 1e-5
+    observed, wanted = (
+        np.append(counts[common], counts[~common].sum()),
+        np.append(expected[common], expected[~common].sum()) * len(rows),
+    )
+    return (
+        common.sum() < 2
+        or stats.chi2.sf(((observed - wanted) ** 2 / np.maximum(wanted, 3)).sum(), len(observed) - 1) > 1e-5
+    )
 
 
 def family_bic(x, child, parents, sizes, alpha):
-    joint, given = Counter(map(tuple, x[:, [*parents, child]].tolist())), Counter(map(tuple, x[:, parents].tolist()))
+    joint, given = (
+        Counter(map(tuple, x[:, [*parents, child]].tolist())),
+        Counter(map(tuple, x[:, parents].tolist())),
+    )
     likelihood = sum(count * math.log(count / given[key[:-1]]) for key, count in joint.items())
-    return likelihood - alpha * math.log(len(x)) * (sizes[child] - 1) * math.prod(sizes[parent] for parent in parents)
+    return likelihood - alpha * math.log(len(x)) * (sizes[child] - 1) * math.prod(
+        sizes[parent] for parent in parents
+    )
 
 
 class Counted:

@@ -23,14 +23,25 @@ def network(f, parents):
 )
 def test_the_papers_networks_for_iso(parents, correct):
     f = problems.iso(9)
-    found = pgeda.structure_accuracy(network(f, [[] if parent == "-" else [int(parent)] for parent in parents]), f)
-    assert (found.correct_edges, found.missed_edges, found.total_edges) == (correct, 12 - correct, 9 - parents.count("-"))
+    found = pgeda.structure_accuracy(
+        network(f, [[] if parent == "-" else [int(parent)] for parent in parents]), f
+    )
+    assert (found.correct_edges, found.missed_edges, found.total_edges) == (
+        correct,
+        12 - correct,
+        9 - parents.count("-"),
+    )
 
 
 def test_linkage_groups_and_violations():
     f = problems.trap(9, 3)
     found = pgeda.structure_accuracy(network(f, [[], [0], [0, 1], [], [3], [3, 4, 0, 1], [], [6], [7]]), f)
-    assert (found.correct_groups, found.spurious_groups, found.spurious_size, found.rip_violations) == (1 / 3, 1 / 3, 2, 1)
+    assert (found.correct_groups, found.spurious_groups, found.spurious_size, found.rip_violations) == (
+        1 / 3,
+        1 / 3,
+        2,
+        1,
+    )
     assert (found.precision, found.recall) == (0.8, 8 / 9)
     assert pgeda.structure_accuracy(f.boltzmann(), f).correct_groups == 1
 
@@ -40,7 +51,13 @@ def test_the_effective_sample_size_undoes_a_tournaments_spurious_links():
 
     def peak(**settings):
         algorithm = pgeda.BOA(6000, pgeda.Tournament(4), **settings)
-        return pgeda.maximize(f, algorithm=algorithm, seed=1, target=50, record={"a": pgeda.accuracy_recorder(f)}).history["correct_groups"].max()
+        return (
+            pgeda.maximize(
+                f, algorithm=algorithm, seed=1, target=50, record={"a": pgeda.accuracy_recorder(f)}
+            )
+            .history["correct_groups"]
+            .max()
+        )
 
     assert peak(correction="none") < 0.7 < 0.9 <= peak()
 
@@ -53,10 +70,14 @@ def test_the_conjecture_holds_on_a_trap_and_fails_on_parity():
 
 def test_each_figure_draws_on_the_axes_given():
     f, generations = problems.trap(15), []
-    result = pgeda.maximize(f, algorithm="boa:500", seed=1, callback=generations.append, record={"a": pgeda.accuracy_recorder(f)})
+    result = pgeda.maximize(
+        f, algorithm="boa:500", seed=1, callback=generations.append, record={"a": pgeda.accuracy_recorder(f)}
+    )
     for draw in [
         lambda axes: figures.structure(generations[2].model, f, axes),
-        lambda axes: figures.structure(ADF([[0, 1, 2]], [np.ones((2, 2, 2))], names=["$\\x$", "b", "c"]), axes=axes),
+        lambda axes: figures.structure(
+            ADF([[0, 1, 2]], [np.ones((2, 2, 2))], names=["$\\x$", "b", "c"]), axes=axes
+        ),
         lambda axes: figures.edge_matrix(generations, f, axes),
         lambda axes: figures.convergence(result, axes),
         lambda axes: figures.accuracy(result, axes=axes),
@@ -78,14 +99,29 @@ def test_text_stays_text_in_tables():
 @pytest.mark.skipif(not shutil.which("chromium"), reason="there is no Chromium")
 def test_the_report_works_in_a_browser(tmp_path):
     playwright = pytest.importorskip("playwright.sync_api")
-    hostile, trap, generations = "</script><img src=x onerror=\"document.title='run'\">", problems.trap(20), []
+    hostile, trap, generations = (
+        "</script><img src=x onerror=\"document.title='run'\">",
+        problems.trap(20),
+        [],
+    )
     f = ADF(trap.scopes, trap.tables, names=[hostile, *trap.names[1:]])
     recorder = pgeda.RunRecorder(f)
-    result = pgeda.maximize(f, algorithm="boa:1000", seed=1, callback=lambda g: recorder(g) or generations.append(g))
+    result = pgeda.maximize(
+        f, algorithm="boa:1000", seed=1, callback=lambda g: recorder(g) or generations.append(g)
+    )
     recorder.save(result, tmp_path / "run.html", hostile)
-    flags = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    flags = [
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+    ]
     with playwright.sync_playwright() as browsers:
-        browser = browsers.chromium.launch(executable_path=shutil.which("chromium"), args=flags, chromium_sandbox=os.geteuid() != 0)
+        browser = browsers.chromium.launch(
+            executable_path=shutil.which("chromium"), args=flags, chromium_sandbox=os.geteuid() != 0
+        )
         page, faults, requests, pictures = browser.new_page(), [], [], set()
         page.on("pageerror", lambda error: faults.append(error))
         page.on("request", lambda request: requests.append(request.url))
@@ -93,7 +129,11 @@ def test_the_report_works_in_a_browser(tmp_path):
         for position in (0, 3):
             page.fill("#slider", str(position))
             found = pgeda.structure_accuracy(generations[position].model, f)
-            assert page.locator("#scores dd").all_inner_texts()[:3] == [str(found.correct_edges), str(found.spurious_edges), str(found.missed_edges)]
+            assert page.locator("#scores dd").all_inner_texts()[:3] == [
+                str(found.correct_edges),
+                str(found.spurious_edges),
+                str(found.missed_edges),
+            ]
             pictures.add(page.evaluate("document.getElementById('graph').toDataURL()"))
         assert page.title() == page.inner_text("h1") == hostile
         assert (faults, len(requests), len(pictures)) == ([], 1, 2)

@@ -21,7 +21,13 @@ def test_import_and_help_load_neither_pgmpy_nor_numba():
 def test_value_and_target_are_in_the_files_sense(cli):
     Path("p.wcnf").write_text("h 1 2 0\n3 -1 0\n4 -2 0\n")
     found = strict(cli("solve", "p.wcnf", "--json", "--target", 3)[1])
-    assert [found[key] for key in ("value", "sense", "x", "feasible", "stop_reason")] == [3, "min", [1, 0], True, "target"]
+    assert [found[key] for key in ("value", "sense", "x", "feasible", "stop_reason")] == [
+        3,
+        "min",
+        [1, 0],
+        True,
+        "target",
+    ]
     assert strict(cli("solve", "p.wcnf", "--json", "--sense", "max")[1])["value"] == 7
 
 
@@ -33,8 +39,15 @@ def test_an_infeasible_problem_says_so(cli):
 
 
 def test_a_function_of_your_own(cli):
-    Path("my_objective.py").write_text("def f(x):\n    print('noise')\n    return x.sum()\n\ndef g(x):\n    return 1 / int(x.sum() < 5)\n")
-    assert strict(cli("solve", "my_objective:f", "--n", 4, "--cardinalities", 3, "--json", "--report", "r.html")[1])["value"] == 8
+    Path("my_objective.py").write_text(
+        "def f(x):\n    print('noise')\n    return x.sum()\n\ndef g(x):\n    return 1 / int(x.sum() < 5)\n"
+    )
+    assert (
+        strict(
+            cli("solve", "my_objective:f", "--n", 4, "--cardinalities", 3, "--json", "--report", "r.html")[1]
+        )["value"]
+        == 8
+    )
     status, _, errors = cli("solve", "my_objective.py:g", "--n", 30, "--seed", 1)
     assert status == 2 and "ZeroDivisionError" in errors
 
@@ -59,7 +72,12 @@ def test_verify_and_compare(cli):
 def test_a_paper_study_can_be_copied_and_run(cli):
     assert "table3" in cli("reproduce")[1]
     Path("mine.toml").write_text(cli("reproduce", "sds", "--show")[1])
-    assert strict(cli("study", "mine.toml", "--quick", "--workers", 1, "--json", "--runs", "runs.csv")[1])["summary"][0]["runs"] == 3
+    assert (
+        strict(cli("study", "mine.toml", "--quick", "--workers", 1, "--json", "--runs", "runs.csv")[1])[
+            "summary"
+        ][0]["runs"]
+        == 3
+    )
     assert {"mine.sqlite", "runs.csv"} <= set(os.listdir())
 
 
@@ -92,4 +110,7 @@ def test_bad_input_exits_2_with_one_line(cli, command):
 def test_the_hash_seed_changes_nothing(cli):
     cli("sample", "nk:8", "--seed", 1, "-o", "t.csv")
     command = [sys.executable, "-m", "pgeda", "learn", "t.csv", "--json"]
-    assert len({subprocess.check_output(command, env=os.environ | {"PYTHONHASHSEED": seed}) for seed in "12"}) == 1
+    assert (
+        len({subprocess.check_output(command, env=os.environ | {"PYTHONHASHSEED": seed}) for seed in "12"})
+        == 1
+    )

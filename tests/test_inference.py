@@ -30,13 +30,17 @@ def test_exact_answers_match_a_list_of_all_points(f, beta, engine):
 
 def test_evidence_sums_over_the_points_that_agree():
     f = random_adf(1, states=2)
-    assert pgeda.log_partition(f, {"x2": 1}) == pytest.approx(logsumexp(values(f)[all_points([2] * 6)[:, 2] == 1]))
+    assert pgeda.log_partition(f, {"x2": 1}) == pytest.approx(
+        logsumexp(values(f)[all_points([2] * 6)[:, 2] == 1])
+    )
 
 
 @given(adfs(n=6, states=2), adfs(n=6, states=2))
 def test_kl_between_any_structures(p, q):
     assume(min(values(p).max(), values(q).max()) > -np.inf)
-    assert pgeda.kl(p, q.boltzmann()) == pytest.approx(rel_entr(probabilities(p), probabilities(q)).sum(), abs=1e-9)
+    assert pgeda.kl(p, q.boltzmann()) == pytest.approx(
+        rel_entr(probabilities(p), probabilities(q)).sum(), abs=1e-9
+    )
 
 
 def test_too_wide_is_refused_with_the_width():
@@ -75,7 +79,9 @@ def test_the_fit_test_notices_a_slightly_wrong_beta():
 
 def test_one_chain_follows_the_distribution():
     f = random_adf(5, n=4, states=2)
-    assert fits(pgeda.gibbs(f, 1, 40_000, seed=1, burn_in=100, thin=10).samples, probabilities(f), f.cardinalities)
+    assert fits(
+        pgeda.gibbs(f, 1, 40_000, seed=1, burn_in=100, thin=10).samples, probabilities(f), f.cardinalities
+    )
 
 
 def test_chains_are_independent_and_threads_change_nothing():
@@ -100,14 +106,19 @@ def complete_graph(n, coupling):
 
 
 def test_a_wide_model_is_sampled_by_gibbs_or_refused():
-    assert pgeda.sample(complete_graph(50, 0.005), 400, seed=1).to_numpy().mean() == pytest.approx(0.5, abs=0.03)
+    assert pgeda.sample(complete_graph(50, 0.005), 400, seed=1).to_numpy().mean() == pytest.approx(
+        0.5, abs=0.03
+    )
     with pytest.raises(pgeda.MixingError, match="R-hat"):
         pgeda.sample(complete_graph(45, 1.0), 10, seed=1)
 
 
 def test_importance_sampling_agrees_with_elimination():
     p, q = problems.ising(5), problems.ising(5).scaled(0.5)
-    for estimate, exact in [(pgeda.estimate_log_partition(p, seed=1), pgeda.log_partition(p)), (pgeda.estimate_kl(p, q, seed=1), pgeda.kl(p, q))]:
+    for estimate, exact in [
+        (pgeda.estimate_log_partition(p, seed=1), pgeda.log_partition(p)),
+        (pgeda.estimate_kl(p, q, seed=1), pgeda.kl(p, q)),
+    ]:
         assert estimate.value == pytest.approx(exact, abs=4 * estimate.standard_error)
         assert estimate.reverse == pytest.approx(exact, abs=0.5)
 
@@ -117,15 +128,24 @@ def test_published_partition_functions_and_marginals(data):
     assert answers
     for path in answers:
         exact, printed = pgeda.Exact(pgeda.read_problem(path.with_suffix(""))), path.read_text().split()[-1]
-        assert exact.log_partition / np.log(10) == pytest.approx(float(printed), abs=10.0 ** -len(printed.partition(".")[2])), path.name
+        assert exact.log_partition / np.log(10) == pytest.approx(
+            float(printed), abs=10.0 ** -len(printed.partition(".")[2])
+        ), path.name
         if path.with_suffix(".MAR").exists():
             found = [number for marginal in exact.marginals.values() for number in (len(marginal), *marginal)]
-            assert found == pytest.approx(list(map(float, path.with_suffix(".MAR").read_text().split()[2:])), abs=2e-6), path.name
+            assert found == pytest.approx(
+                list(map(float, path.with_suffix(".MAR").read_text().split()[2:])), abs=2e-6
+            ), path.name
 
 
 def test_alarm_against_the_product_of_its_marginals(data):
     alarm = pgeda.load_model(data / "bif/alarm.bif")
     variables, marginals = pgeda.as_adf(alarm).variables, pgeda.marginals(alarm)
-    product = ADF([[v] for v in range(37)], [np.log(m) for m in marginals.values()], names=variables.names, states=variables.states)
+    product = ADF(
+        [[v] for v in range(37)],
+        [np.log(m) for m in marginals.values()],
+        names=variables.names,
+        states=variables.states,
+    )
     assert pgeda.kl(alarm, product) == pytest.approx(10.059782, abs=1e-5)
     assert pgeda.kl(product, alarm) == np.inf

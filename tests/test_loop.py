@@ -5,13 +5,29 @@ from obvious import Counted, fits, pgmpy_probabilities, random_adf
 import pgeda
 from pgeda import problems
 
-ALGORITHMS = ["auto", "exact", "annealing", "umda", "fda", "lfda", "boa", "hboa", "fgeda", "boa:local_structure=graphs"]
+ALGORITHMS = [
+    "auto",
+    "exact",
+    "annealing",
+    "umda",
+    "fda",
+    "lfda",
+    "boa",
+    "hboa",
+    "fgeda",
+    "boa:local_structure=graphs",
+]
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_every_algorithm_keeps_the_contract(algorithm):
     f, generations = random_adf(3, n=10, terms=12, zeros=0.05), []
-    options = {"algorithm": algorithm, "seed": 1, "target": pgeda.Exact(f).maximum.value + 1, "max_evaluations": 2500}
+    options = {
+        "algorithm": algorithm,
+        "seed": 1,
+        "target": pgeda.Exact(f).maximum.value + 1,
+        "max_evaluations": 2500,
+    }
     result, again = pgeda.maximize(f, callback=generations.append, **options), pgeda.maximize(f, **options)
     assert result.value == pytest.approx(f(result.x)) == pgeda.Enumeration(f).maximum.value
     assert result.evaluations == again.evaluations == result.history["evaluations"].iloc[-1] <= 2500
@@ -24,10 +40,17 @@ def test_every_algorithm_keeps_the_contract(algorithm):
 @pytest.mark.parametrize("algorithm", ["umda", "fda", "lfda", "boa", "hboa", "fgeda"])
 def test_the_points_follow_each_generations_model(algorithm):
     f, generations = random_adf(8, n=7, terms=8), []
-    pgeda.maximize(f, algorithm=f"{algorithm}:8000,max_generations=2,selection=sds(0.5)", seed=1, callback=generations.append)
+    pgeda.maximize(
+        f,
+        algorithm=f"{algorithm}:8000,max_generations=2,selection=sds(0.5)",
+        seed=1,
+        callback=generations.append,
+    )
     assert len(generations) == 2
     for generation in generations:
-        assert fits(generation.x, pgmpy_probabilities(generation.model, f.names, f.cardinalities), f.cardinalities)
+        assert fits(
+            generation.x, pgmpy_probabilities(generation.model, f.names, f.cardinalities), f.cardinalities
+        )
 
 
 @pytest.mark.parametrize(
@@ -55,7 +78,12 @@ def test_the_population_is_found_automatically(algorithm):
 @pytest.mark.parametrize("algorithm", ["auto", "umda", "lfda:1", "boa:2", "hboa:1", "fgeda:1"])
 @pytest.mark.parametrize(
     ("function", "n", "best"),
-    [(lambda x: 3, 8, 3), (lambda x: -np.inf, 8, -np.inf), (lambda x: 1e300 * (x[0] * 0 + 1), 1, 1e300), (lambda x: x.fill(9) or 0, 3, 0)],
+    [
+        (lambda x: 3, 8, 3),
+        (lambda x: -np.inf, 8, -np.inf),
+        (lambda x: 1e300 * (x[0] * 0 + 1), 1, 1e300),
+        (lambda x: x.fill(9) or 0, 3, 0),
+    ],
 )
 def test_degenerate_functions_end_and_say_why(function, n, best, algorithm):
     result = pgeda.maximize(function, n, algorithm=algorithm, seed=1)
@@ -74,7 +102,11 @@ def test_values_near_the_largest_float(algorithm):
 
 def test_each_stop():
     f = problems.trap(100)
-    for options, reason in [({"max_evaluations": 777}, "evaluations"), ({"max_seconds": 0}, "time"), ({"callback": lambda g: True}, "callback")]:
+    for options, reason in [
+        ({"max_evaluations": 777}, "evaluations"),
+        ({"max_seconds": 0}, "time"),
+        ({"callback": lambda g: True}, "callback"),
+    ]:
         assert pgeda.maximize(f, algorithm="lfda:500", **options).stop_reason == reason
     assert pgeda.maximize(f, algorithm="umda:20,prior=5,patience=3", seed=1).stop_reason == "stalled"
     assert pgeda.minimize(problems.onemax(30), algorithm="umda", seed=1, target=2).value <= 2
@@ -95,7 +127,10 @@ def test_the_best_point_outlives_an_exception(error):
     assert (result.evaluations, result.value) == (30, max(map(sum, counted.points[:30])))
 
 
-@pytest.mark.parametrize(("function", "vectorized"), [(lambda x: np.nan, False), (lambda x: x, False), (lambda x: x, True), (lambda x: None, False)])
+@pytest.mark.parametrize(
+    ("function", "vectorized"),
+    [(lambda x: np.nan, False), (lambda x: x, False), (lambda x: x, True), (lambda x: None, False)],
+)
 def test_a_bad_value_names_the_point(function, vectorized):
     with pytest.raises(ValueError, match=r"\[[01], [01], [01]\]"):
         pgeda.maximize(function, 3, vectorized=vectorized)
@@ -108,14 +143,25 @@ def test_ask_and_tell_is_the_same_run(algorithm):
     while not optimizer.done:
         optimizer.tell(f(optimizer.ask()))
     assert optimizer.result.value == 20
-    assert optimizer.result.evaluations == pgeda.maximize(lambda x: f(x), vectorized=True, **options).evaluations
+    assert (
+        optimizer.result.evaluations == pgeda.maximize(lambda x: f(x), vectorized=True, **options).evaluations
+    )
 
 
 def test_your_own_parts_plug_in_and_are_checked():
     f = problems.trap(15)
-    own = pgeda.EDA(800, lambda values, rng: values >= np.median(values), learner=lambda sample, rng: pgeda.learn_bayesian_network(sample.frame, kicks=0, alpha=0.1, states=dict.fromkeys(f.names, (0, 1))))
+    own = pgeda.EDA(
+        800,
+        lambda values, rng: values >= np.median(values),
+        learner=lambda sample, rng: pgeda.learn_bayesian_network(
+            sample.frame, kicks=0, alpha=0.1, states=dict.fromkeys(f.names, (0, 1))
+        ),
+    )
     assert pgeda.maximize(f, algorithm=own, seed=1, target=15).value == 15
-    for parts, message in [({"selection": lambda v, rng: v[:2]}, "weights"), ({"replacement": lambda p, o, rng: [999]}, "positions")]:
+    for parts, message in [
+        ({"selection": lambda v, rng: v[:2]}, "weights"),
+        ({"replacement": lambda p, o, rng: [999]}, "positions"),
+    ]:
         with pytest.raises(ValueError, match=message):
             pgeda.maximize(f, algorithm=pgeda.UMDA(20, **parts))
 
@@ -133,15 +179,26 @@ def test_candidate_arcs_and_hill_climbing():
     f, generations = problems.ising(6), []
     algorithm = pgeda.LFDA(60, candidates=f.interaction_graph(), local_search=pgeda.HillClimber())
     result = pgeda.maximize(f, algorithm=algorithm, seed=1, callback=generations.append)
-    assert all(pgeda.structure_accuracy(generation.model, f).spurious_edges == 0 for generation in generations)
+    assert all(
+        pgeda.structure_accuracy(generation.model, f).spurious_edges == 0 for generation in generations
+    )
     assert f(result.x ^ np.eye(36, dtype=int)).max() <= result.value
 
 
-@pytest.mark.parametrize("parts", ["surrogate=surrogate(0.1)", "surrogate=surrogate(0.2,schema)", "local_search=substructural(0.01)", "local_search=hill(0.01)"])
+@pytest.mark.parametrize(
+    "parts",
+    [
+        "surrogate=surrogate",
+        "surrogate=surrogate(0.3,least_squares)",
+        "surrogate=surrogate(0.5,schema)",
+        "local_search=substructural(0.01)",
+        "local_search=hill(0.01)",
+    ],
+)
 def test_every_evaluation_is_counted_and_no_estimate_is_reported(parts):
     f = problems.trap(20)
     counted = Counted(f)
-    result = pgeda.maximize(counted, 20, algorithm=f"boa:1500,{parts}", seed=1, target=20)
+    result = pgeda.maximize(counted, 20, algorithm=f"boa:3000,{parts}", seed=1, target=20)
     assert result.evaluations == len(counted.points)
     assert result.value == f(np.array(counted.points)).max() == 20
 

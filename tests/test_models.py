@@ -17,7 +17,9 @@ def test_export_is_the_same_distribution_and_reads_back(f):
     assume(values(f).max() > -np.inf)
     graph = f.boltzmann(0.7)
     assert graph.check_model()
-    np.testing.assert_allclose(pgmpy_probabilities(graph, f.names, f.cardinalities), probabilities(f.scaled(0.7)), atol=1e-12)
+    np.testing.assert_allclose(
+        pgmpy_probabilities(graph, f.names, f.cardinalities), probabilities(f.scaled(0.7)), atol=1e-12
+    )
     np.testing.assert_allclose(values(pgeda.as_adf(graph)), values(f.scaled(0.7)), atol=1e-12)
 
 
@@ -65,8 +67,19 @@ def test_bad_input_is_named(make, message):
 
 @pytest.mark.parametrize(
     "f",
-    [problems.trap(10), problems.trap(9, 5, overlap=1, shuffle=True), problems.iso(9), problems.parity(9), problems.onemax(5)]
-    + [problems.example1(6), problems.example2(6), problems.example3(6), problems.shuffled(problems.iso(7), 3)],
+    [
+        problems.trap(10),
+        problems.trap(9, 5, overlap=1, shuffle=True),
+        problems.iso(9),
+        problems.parity(9),
+        problems.onemax(5),
+    ]
+    + [
+        problems.example1(6),
+        problems.example2(6),
+        problems.example3(6),
+        problems.shuffled(problems.iso(7), 3),
+    ],
 )
 def test_stated_optima_are_the_maxima(f):
     assert values(f).max() == f.optimum
@@ -74,5 +87,8 @@ def test_stated_optima_are_the_maxima(f):
 
 def test_the_papers_definitions():
     assert [problems.trap(5)([1] * ones + [0] * (5 - ones)) for ones in range(6)] == [4, 3, 2, 1, 0, 5]
-    assert [len(f.interaction_graph().edges) for f in (problems.iso(49), problems.ising(7), problems.ising(4, torus=True))] == [72, 84, 32]
+    assert [
+        len(f.interaction_graph().edges)
+        for f in (problems.iso(49), problems.ising(7), problems.ising(4, torus=True))
+    ] == [72, 84, 32]
     assert {len(set(scope)) for scope in problems.nk(30).scopes} == {3}

@@ -26,8 +26,13 @@ def study(tmp_path):
 
 def test_a_row_is_the_run_of_that_seed(study):
     result = study.run(workers=1)
-    row = result.runs.query("problem == 'trap:20' and algorithm == 'fda' and population == 400 and seed == 2").iloc[0]
-    assert row["evaluations"] == pgeda.maximize(problems.trap(20), algorithm="fda:400", seed=2, target=20).evaluations
+    row = result.runs.query(
+        "problem == 'trap:20' and algorithm == 'fda' and population == 400 and seed == 2"
+    ).iloc[0]
+    assert (
+        row["evaluations"]
+        == pgeda.maximize(problems.trap(20), algorithm="fda:400", seed=2, target=20).evaluations
+    )
     assert (len(result.runs), len(result.summary), len(result.comparisons)) == (24, 8, 12)
 
 
@@ -35,7 +40,15 @@ def test_workers_and_dask_change_nothing(study):
     distributed = pytest.importorskip("distributed")
     alone = untimed(study.run(workers=1))
     pd.testing.assert_frame_equal(untimed(study.run(workers=2)), alone)
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", scheduler_port=0, dashboard_address=None, worker_dashboard_address=None, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}) as cluster:
+    with distributed.LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        scheduler_port=0,
+        dashboard_address=None,
+        worker_dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+    ) as cluster:
         pd.testing.assert_frame_equal(untimed(study.run(scheduler=cluster.scheduler_address)), alone)
 
 
@@ -61,7 +74,12 @@ def test_a_killed_study_resumes(tmp_path):
 def test_a_changed_problem_file_is_run_again(tmp_path):
     for n in (4, 6):
         pgeda.save_model(problems.onemax(n), tmp_path / "p.json")
-        assert Study(problems="p.json", folder=str(tmp_path), runs=1).run(tmp_path / "store", workers=1).runs["value"][0] == n
+        assert (
+            Study(problems="p.json", folder=str(tmp_path), runs=1)
+            .run(tmp_path / "store", workers=1)
+            .runs["value"][0]
+            == n
+        )
 
 
 def test_a_failed_run_is_recorded_and_the_rest_go_on():
@@ -102,7 +120,10 @@ def test_a_wrong_key_or_value_is_named_before_anything_runs(line, message, tmp_p
 def test_the_minimal_population_is_enough_and_a_third_is_not():
     f = problems.trap(30)
     size = pgeda.minimal_population(f, "fda", 30)
-    solved = [sum(pgeda.maximize(f, algorithm=f"fda:{n}", seed=seed, target=30).value == 30 for seed in range(40)) for n in (size // 3, size)]
+    solved = [
+        sum(pgeda.maximize(f, algorithm=f"fda:{n}", seed=seed, target=30).value == 30 for seed in range(40))
+        for n in (size // 3, size)
+    ]
     assert solved[0] < 20 < 28 < solved[1]
 
 

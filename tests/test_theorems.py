@@ -38,18 +38,27 @@ def test_the_reported_kl_is_that_of_the_network(f, method):
 def test_the_loop_of_equations_16_and_17():
     f = problems.loop()
     simplest, sixteen, seventeen = (
-        pgeda.verify(f, sets) for sets in ([[0, 1], [1, 2], [2, 3]], [[0, 1], [1, 2], [2, 3, 0]], [[0, 1, 2], [0, 2, 3]])
+        pgeda.verify(f, sets)
+        for sets in ([[0, 1], [1, 2], [2, 3]], [[0, 1], [1, 2], [2, 3, 0]], [[0, 1, 2], [0, 2, 3]])
     )
-    assert [[reason.split(":")[0] for reason in found.reasons] for found in (simplest, sixteen, seventeen)] == [["scope"], ["condition 14"], []]
+    assert [
+        [reason.split(":")[0] for reason in found.reasons] for found in (simplest, sixteen, seventeen)
+    ] == [["scope"], ["condition 14"], []]
     assert min(simplest.kl, sixteen.kl) > 1e-4 > 1e-12 > seventeen.kl
     assert list(sixteen.missed_marginals) == [("x2", "x3", "x0")]
     assert sixteen.rip_order is None
 
 
-@given(st.lists(st.frozensets(st.integers(0, 5), min_size=2, max_size=3), min_size=1, max_size=5, unique=True))
+@given(
+    st.lists(st.frozensets(st.integers(0, 5), min_size=2, max_size=3), min_size=1, max_size=5, unique=True)
+)
 def test_an_order_with_the_property_is_found_if_one_exists(sets):
     def has_property(order):
-        return all(any(own & frozenset().union(*order[:i]) <= earlier for earlier in order[:i]) for i, own in enumerate(order) if i)
+        return all(
+            any(own & frozenset().union(*order[:i]) <= earlier for earlier in order[:i])
+            for i, own in enumerate(order)
+            if i
+        )
 
     found = pgeda.verify(problems.onemax(6), [sorted(members) for members in sets]).rip_order
     assert (found is not None) == any(map(has_property, itertools.permutations(sets)))
@@ -67,10 +76,20 @@ def test_grids_and_caps():
 
 def test_exact_fda_is_beda_and_both_converge():
     f = problems.iso(11)
-    beda, fda = pgeda.beda(f, pgeda.Boltzmann(0.5), 25), pgeda.infinite_fda(f, selection=pgeda.Boltzmann(0.5), generations=25)
-    np.testing.assert_allclose(fda[["mean", "optimum_probability"]], beda[["mean", "optimum_probability"]], atol=1e-8)
+    beda, fda = (
+        pgeda.beda(f, pgeda.Boltzmann(0.5), 25),
+        pgeda.infinite_fda(f, selection=pgeda.Boltzmann(0.5), generations=25),
+    )
+    np.testing.assert_allclose(
+        fda[["mean", "optimum_probability"]], beda[["mean", "optimum_probability"]], atol=1e-8
+    )
     assert beda["optimum_probability"].iloc[-1] > 0.999
-    assert pgeda.infinite_fda(problems.example2(12), [[v] for v in range(12)], generations=6)["optimum_probability"].iloc[-1] < 1e-9
+    assert (
+        pgeda.infinite_fda(problems.example2(12), [[v] for v in range(12)], generations=6)[
+            "optimum_probability"
+        ].iloc[-1]
+        < 1e-9
+    )
 
 
 def test_the_response_to_selection_follows_the_cumulants():
@@ -89,6 +108,10 @@ def test_bounds_by_hand():
     bounds, e = pgeda.bounds, np.e
     assert bounds.coin(0.1, 2 / e) == pytest.approx((20, 50))
     assert bounds.separable(4, 3, 0.5, 0.25) == pytest.approx(np.log(2) * 8 * 12)
-    assert bounds.detect_linkage(10, 2) == pytest.approx(10 * bounds.separable_linkage(10, 2)) == pytest.approx(40 * bounds.learn_fg_points(10))
+    assert (
+        bounds.detect_linkage(10, 2)
+        == pytest.approx(10 * bounds.separable_linkage(10, 2))
+        == pytest.approx(40 * bounds.learn_fg_points(10))
+    )
     assert bounds.best_network(10, 1, 1 / e, 1 / e) == pytest.approx(20 * np.log(10) * e**2)
     assert (bounds.learn_fg_steps(5, 10, 2, 1), bounds.clipped(10, 3)) == (10_000, 30)

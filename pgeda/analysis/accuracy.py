@@ -57,7 +57,11 @@ def model_edges(model: Any, variables: Variables) -> Edges:
     """A model's edges, as positions in `variables`, the smaller first."""
     flat = _flat(model)
     position = flat.variables.positions_in(variables)
-    pairs = flat.edges() if isinstance(flat, ADF) else [(p, child) for child, own in enumerate(flat.parents) for p in own]
+    pairs = (
+        flat.edges()
+        if isinstance(flat, ADF)
+        else [(p, child) for child, own in enumerate(flat.parents) for p in own]
+    )
     return {(min(position[a], position[b]), max(position[a], position[b])) for a, b in pairs}
 
 
@@ -65,7 +69,9 @@ def _sets_and_violations(flat: ADF | Network) -> tuple[list[tuple[int, ...]], in
     if isinstance(flat, Network):
         # Parents lie within an earlier family exactly if they lie within the family of the last of them.
         families = [(*parents, child) for child, parents in enumerate(flat.parents)]
-        return families, sum(bool(own) and not any(set(own) <= set(families[p]) for p in own) for own in flat.parents)
+        return families, sum(
+            bool(own) and not any(set(own) <= set(families[p]) for p in own) for own in flat.parents
+        )
     sets, earlier, covered, violations = maximal_sets(flat.scopes), SetIndex(), set[int](), 0
     for members in most_overlapping_first(sets):
         violations += not earlier.covers([variable for variable in members if variable in covered])
@@ -83,7 +89,10 @@ def _accuracy(model: Any, variables: Variables, true_edges: Edges, blocks: list[
             # In the slides the child is in the block, and the rest of the block is among its parents.
             if isinstance(flat, ADF) or variable == position[members[-1]]:
                 holding[variable].append(renamed)
-    outsiders = [min((len(s) - len(block) for v in block for s in holding[v] if s.issuperset(block)), default=-1) for block in blocks]
+    outsiders = [
+        min((len(s) - len(block) for v in block for s in holding[v] if s.issuperset(block)), default=-1)
+        for block in blocks
+    ]
     extra, correct = [count for count in outsiders if count > 0], len(edges & true_edges)
     shares = [count / len(blocks) if blocks else math.nan for count in (outsiders.count(0), len(extra))]
     return Accuracy(
@@ -126,12 +135,24 @@ def information_ranking(frame: pd.DataFrame, f: Any = None) -> pd.DataFrame:
     import pandas as pd
 
     function = None if f is None else as_adf(f)
-    sample = Sample.of_frame(frame) if function is None else Sample(function.variables, encode_as(frame, function.variables))
+    sample = (
+        Sample.of_frame(frame)
+        if function is None
+        else Sample(function.variables, encode_as(frame, function.variables))
+    )
     first, second = np.triu_indices(len(sample.variables), 1)
     names = pd.Index(sample.variables.names)
-    table = pd.DataFrame({"first": names[first], "second": names[second], "information": information_matrix(sample)[first, second]})
+    table = pd.DataFrame(
+        {
+            "first": names[first],
+            "second": names[second],
+            "information": information_matrix(sample)[first, second],
+        }
+    )
     if function is not None:
-        table["is_edge"] = np.isin(first * function.n + second, [a * function.n + b for a, b in function.edges()])
+        table["is_edge"] = np.isin(
+            first * function.n + second, [a * function.n + b for a, b in function.edges()]
+        )
     return table.sort_values("information", ascending=False, kind="stable", ignore_index=True)
 
 
@@ -148,8 +169,16 @@ def decision_trees(model: Any) -> pd.DataFrame:
     names, states, rows = network.variables.names, network.variables.states, []
     for child, parents in enumerate(network.parents):
         assignments = np.ndindex(*network.variables.cardinalities[parents])
-        paths = network.leaves(child) if network.moves(child) else [(dict(zip(parents, own)), row) for row, own in enumerate(assignments)]
+        paths = (
+            network.leaves(child)
+            if network.moves(child)
+            else [(dict(zip(parents, own)), row) for row, own in enumerate(assignments)]
+        )
         for tests, leaf in paths:
-            named: dict[Hashable, Hashable] = {names[variable]: states[variable][state] for variable, state in tests.items()}
-            rows.append((names[child], named, leaf, dict(zip(states[child], network.rows(child)[leaf].tolist()))))
+            named: dict[Hashable, Hashable] = {
+                names[variable]: states[variable][state] for variable, state in tests.items()
+            }
+            rows.append(
+                (names[child], named, leaf, dict(zip(states[child], network.rows(child)[leaf].tolist())))
+            )
     return pd.DataFrame(rows, columns=["variable", "tests", "leaf", "probabilities"])

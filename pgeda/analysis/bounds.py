@@ -47,12 +47,24 @@ def separable_linkage(n: int, k: int, constant: float = 1.0) -> float:
 def best_network(n: int, k: int, epsilon: float, delta: float, constant: float = 1.0) -> float:
     """Theorem 10: points to come within epsilon of the best network with k parents. The factor is `constant`."""
     accuracy = (math.log(_probability("epsilon", epsilon)) / epsilon) ** 2
-    return constant * _n_ln_n(n) * 2 ** whole_number("k", k, 0) * accuracy * math.log(1 / _probability("delta", delta))
+    return (
+        constant
+        * _n_ln_n(n)
+        * 2 ** whole_number("k", k, 0)
+        * accuracy
+        * math.log(1 / _probability("delta", delta))
+    )
 
 
 def learn_fg_steps(size: int, n: int, k: int, b: int, constant: float = 1.0) -> float:
     """Theorem 11: the running time of LEARN-FG on `size` points. `constant` is the time of one step."""
-    return constant * whole_number("size", size) * whole_number("k", k) * whole_number("b", b) * whole_number("n", n) ** (k + b)
+    return (
+        constant
+        * whole_number("size", size)
+        * whole_number("k", k)
+        * whole_number("b", b)
+        * whole_number("n", n) ** (k + b)
+    )
 
 
 def learn_fg_points(n: int, constant: float = 1.0) -> float:

@@ -62,7 +62,9 @@ def _log_partition(model: ADF | Network, rng: np.random.Generator) -> tuple[floa
         return max(estimate.value, estimate.reverse), "ln Z estimated"
 
 
-def _measured(learners: Learners, sample: Sample, measure: Callable[[ADF | Network], dict[str, Any]]) -> list[dict[str, Any]]:
+def _measured(
+    learners: Learners, sample: Sample, measure: Callable[[ADF | Network], dict[str, Any]]
+) -> list[dict[str, Any]]:
     rows = []
     for name, learn in learners.items():
         started = time.perf_counter()
@@ -78,7 +80,14 @@ def _measured(learners: Learners, sample: Sample, measure: Callable[[ADF | Netwo
     return rows
 
 
-def _on_problem(function: ADF, beta: float, sizes: Sequence[int], repeats: int, learners: Learners, rng: np.random.Generator) -> list[Any]:
+def _on_problem(
+    function: ADF,
+    beta: float,
+    sizes: Sequence[int],
+    repeats: int,
+    learners: Learners,
+    rng: np.random.Generator,
+) -> list[Any]:
     exact, truth, true_edges, rows = Exact(function, beta), function.scaled(beta), function.edges(), []
 
     def measure(model: ADF | Network) -> dict[str, Any]:
@@ -87,14 +96,24 @@ def _on_problem(function: ADF, beta: float, sizes: Sequence[int], repeats: int, 
         except TooWideError:
             log_z, note = _log_partition(model, rng)[0], "KL estimated"
             points = exact.draw(_ESTIMATION_POINTS, rng)
-            divergence = float(np.mean(evaluate(truth.terms, points) - evaluate(as_adf(model).terms, points))) + log_z - exact.log_partition
+            divergence = (
+                float(np.mean(evaluate(truth.terms, points) - evaluate(as_adf(model).terms, points)))
+                + log_z
+                - exact.log_partition
+            )
         edges = model_edges(model, function.variables)
-        counts = {"correct_edges": edges & true_edges, "spurious_edges": edges - true_edges, "missed_edges": true_edges - edges}
+        counts = {
+            "correct_edges": edges & true_edges,
+            "spurious_edges": edges - true_edges,
+            "missed_edges": true_edges - edges,
+        }
         return {"kl": divergence, "note": note} | {key: len(pairs) for key, pairs in counts.items()}
 
     for size in sizes:
         families = fitting_population(function, whole_number("a size", size)).families
-        with_fda: Learners = {"FDA factorization": lambda sample, families=families: fit_network(sample, families, 0.5)}  # type: ignore[misc]
+        with_fda: Learners = {
+            "FDA factorization": lambda sample, families=families: fit_network(sample, families, 0.5)
+        }  # type: ignore[misc]
         for _ in range(repeats):
             rows += _measured(with_fda | learners, Sample(function.variables, exact.draw(size, rng)), measure)
     return rows
@@ -111,7 +130,11 @@ def _on_table(frame: pd.DataFrame, folds: int, learners: Learners, rng: np.rando
         def measure(model: ADF | Network, held_out: np.ndarray = held_out) -> dict[str, Any]:
             log_z, note = _log_partition(model, rng)
             likelihood = float(evaluate(as_adf(model).terms, held_out).mean()) - log_z
-            return {"log_likelihood": likelihood, "edges": len(model_edges(model, whole.variables)), "note": note}
+            return {
+                "log_likelihood": likelihood,
+                "edges": len(model_edges(model, whole.variables)),
+                "note": note,
+            }
 
         rows += _measured(learners, Sample(whole.variables, kept), measure)
     return rows
@@ -135,7 +158,11 @@ def compare(
     `epsilon`, `k` (the function's largest scope, or 2) and `b` (6), both lowered until it takes about a second.
     `note` says to what, and where a model was too wide for an exact figure.
     """
-    rng, repeats, b = np.random.default_rng(seed), whole_number("repeats", repeats), whole_number("b", 6 if b is None else b, 0)
+    rng, repeats, b = (
+        np.random.default_rng(seed),
+        whole_number("repeats", repeats),
+        whole_number("b", 6 if b is None else b, 0),
+    )
     if is_frame(f_or_frame):
         figure, rows = "log_likelihood", _on_table(f_or_frame, repeats, _learners(k or 2, b, epsilon), rng)
     else:

@@ -37,14 +37,28 @@ def kl_against_sample_size(
     for function in map(as_adf, functions if isinstance(functions, list | tuple) else [functions]):
         exact, factorization, truth = Exact(function, beta), factorize(function), function.scaled(beta)
         families = factorization.families
-        parameters = int((np.diff(families.table_start) // families.cardinalities) @ (families.cardinalities - 1))
+        parameters = int(
+            (np.diff(families.table_start) // families.cardinalities) @ (families.cardinalities - 1)
+        )
         for size in sizes:
             divergences = []
             for _ in range(whole_number("repeats", repeats)):
-                network = fit_network(Sample(function.variables, exact.draw(whole_number("a size", size), rng)), families)
+                network = fit_network(
+                    Sample(function.variables, exact.draw(whole_number("a size", size), rng)), families
+                )
                 clipped = conditionals(families, network.probabilities.clip(low, 1 - low))
                 divergences.append(kl(truth, replace(network, probabilities=clipped)))
-            promised = bounds.separable(len(factorization.sets), factorization.largest_clique, 1.0, delta) / size
-            row = {"n": function.n, "size": size, "kl": np.mean(divergences), "kl_quantile": np.quantile(divergences, 1 - delta)}
-            rows.append(row | {"theorem_6": promised, "expected": parameters / (2 * size), "clipping": function.n * low})
+            promised = (
+                bounds.separable(len(factorization.sets), factorization.largest_clique, 1.0, delta) / size
+            )
+            row = {
+                "n": function.n,
+                "size": size,
+                "kl": np.mean(divergences),
+                "kl_quantile": np.quantile(divergences, 1 - delta),
+            }
+            rows.append(
+                row
+                | {"theorem_6": promised, "expected": parameters / (2 * size), "clipping": function.n * low}
+            )
     return pd.DataFrame(rows)

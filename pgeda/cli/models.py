@@ -6,21 +6,38 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from pgeda.cli.shared import Case, Evidence, Format, Header, Instance, Json, Seed, Sense, check_outputs, numbers, print_fields, print_json
+from pgeda.cli.shared import (
+    Case,
+    Evidence,
+    Format,
+    Header,
+    Instance,
+    Json,
+    Seed,
+    Sense,
+    check_outputs,
+    numbers,
+    print_fields,
+    print_json,
+)
 
 _MOST_LISTED = 60
 
 
 def verify(
     problem: Annotated[str, Argument(help="A file, or a built-in such as loop.")],
-    factorization: Annotated[str, Option(help="junction_tree, merger, grid, scopes, or sets such as '0,1;1,2;2,3,0'.")] = "junction_tree",
+    factorization: Annotated[
+        str, Option(help="junction_tree, merger, grid, scopes, or sets such as '0,1;1,2;2,3,0'.")
+    ] = "junction_tree",
     beta: Annotated[list[str] | None, Option(help="One beta, or several with commas; 1 by default.")] = None,
     max_clique: Annotated[int | None, Option(help="The most variables in a set.")] = None,
     format: Format = None,
     sense: Sense = None,
     instance: Instance = None,
     evidence: Evidence = None,
-    output: Annotated[Path | None, Option("--output", "-o", help="Save the network as .bif, .xmlbif or .json.")] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="Save the network as .bif, .xmlbif or .json.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Check a factorization against the factorization theorem."""
@@ -31,12 +48,26 @@ def verify(
 
     check_outputs(problem, output)
     function, method = named_problem(problem, format, sense, instance, evidence), factorization.lower()
-    sets: Any = [[word.strip() for word in part.split(",")] for part in factorization.split(";") if part.strip()]
-    sets = [[int(word) if word.isdecimal() and word not in function.variables.names else word for word in part] for part in sets]
+    sets: Any = [
+        [word.strip() for word in part.split(",")] for part in factorization.split(";") if part.strip()
+    ]
+    sets = [
+        [int(word) if word.isdecimal() and word not in function.variables.names else word for word in part]
+        for part in sets
+    ]
     chosen = factorize(function, sets if {",", ";"} & set(method) else method, max_clique)
     found = verify(function, chosen, numbers("--beta", beta or ["1"]))
     if as_json:
-        names = ["is_exact", "reasons", "kl", "optimum_probability", "is_consistent", "keeps_conditionals", "rip_order", "by_beta"]
+        names = [
+            "is_exact",
+            "reasons",
+            "kl",
+            "optimum_probability",
+            "is_consistent",
+            "keeps_conditionals",
+            "rip_order",
+            "by_beta",
+        ]
         print_json({name: getattr(found, name) for name in names} | {"sets": found.table})
     else:
         print(found)
@@ -45,7 +76,10 @@ def verify(
 
 
 def compare(
-    source: Annotated[str, Argument(metavar="PROBLEM_OR_TABLE", help="A problem file, a built-in such as ising:4, or a table.")],
+    source: Annotated[
+        str,
+        Argument(metavar="PROBLEM_OR_TABLE", help="A problem file, a built-in such as ising:4, or a table."),
+    ],
     sizes: Annotated[str, Option(help="A problem's sample sizes, with commas.")] = "300,3000,30000",
     beta: Annotated[float, Option(help="A problem's beta.")] = 1.0,
     repeats: Annotated[int, Option(help="Samples of each size, or folds of a table.")] = 3,
@@ -54,7 +88,9 @@ def compare(
     instance: Instance = None,
     header: Header = None,
     case: Case = None,
-    figure: Annotated[Path | None, Option(help="Draw a problem's KL against N, as .png, .svg or .pdf.")] = None,
+    figure: Annotated[
+        Path | None, Option(help="Draw a problem's KL against N, as .png, .svg or .pdf.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Compare Bayesian-network with factor-graph learning."""
@@ -65,10 +101,14 @@ def compare(
     from pgeda.report.tables import format_table
 
     check_outputs(source, figure)
-    is_table = format == "table" or (format is None and Path(source).is_file() and not looks_like_problem(source))
+    is_table = format == "table" or (
+        format is None and Path(source).is_file() and not looks_like_problem(source)
+    )
     if figure and (is_table or figure.suffix.lower() not in (".png", ".svg", ".pdf")):
         raise ValueError("--figure draws a problem's KL, not a table's, and takes a .png, .svg or .pdf file")
-    subject = read_table(source, header, case) if is_table else named_problem(source, format, instance=instance)
+    subject = (
+        read_table(source, header, case) if is_table else named_problem(source, format, instance=instance)
+    )
     table = compare(subject, numbers("--sizes", [sizes], int), beta=beta, repeats=repeats, seed=seed)
     print_json({"rows": table}) if as_json else print(format_table(table), end="")
     if figure:
@@ -82,13 +122,18 @@ def _arcs(texts: list[str] | None) -> list[tuple[str, str]]:
     for text in texts or []:
         if "->" not in text:
             raise ValueError(f"an arc is written 'parent->child', not {text!r}")
-    return [(parent.strip(), child.strip()) for parent, _, child in (text.partition("->") for text in texts or [])]
+    return [
+        (parent.strip(), child.strip()) for parent, _, child in (text.partition("->") for text in texts or [])
+    ]
 
 
 def learn(
     table: Annotated[Path, Argument(help="A CSV file of categorical columns.")],
     model: Annotated[str, Option(help="bn for a Bayesian network, fg for a factor graph.")] = "bn",
-    output: Annotated[Path | None, Option("--output", "-o", help="Save as .json or .uai; a network also as .bif or .xmlbif.")] = None,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", help="Save as .json or .uai; a network also as .bif or .xmlbif."),
+    ] = None,
     score: Annotated[str, Option(help="A network's score: bic, k2 or bdeu.")] = "bic",
     max_parents: Annotated[int, Option(help="A network's cap on parents.")] = 4,
     require: Annotated[list[str] | None, Option(help="An arc that a network must have, as 'a->b'.")] = None,
@@ -121,21 +166,38 @@ def learn(
     if model == "bn":
         rules = arc_rules(sample.variables, None, _arcs(require), _arcs(forbid))
         learned = network = learn_network(sample, max_parents, score, rules=rules, seed=seed)
-        arcs = [(names[parent], names[child]) for child, parents in enumerate(network.parents) for parent in parents]
+        arcs = [
+            (names[parent], names[child])
+            for child, parents in enumerate(network.parents)
+            for parent in parents
+        ]
         fields |= {"score_name": score.lower(), "score": score_of(sample, network, score), "arcs": arcs}
         lines = [f"{parent} -> {child}" for parent, child in arcs]
     else:
         from pgeda.learning.factor_graph import learn_factors
 
         learned = graph = learn_factors(sample)
-        fields |= {"parameters": graph.parameters, "scopes": [[names[variable] for variable in scope] for scope in graph.scopes]}
+        fields |= {
+            "parameters": graph.parameters,
+            "scopes": [[names[variable] for variable in scope] for scope in graph.scopes],
+        }
         lines = [", ".join(map(str, scope)) for scope in fields["scopes"]]
     if output:
         save_model(learned, output)
     if as_json:
         return print_json(fields | {"output": output})
-    print_fields({name.replace("_", " "): len(value) if isinstance(value, list) else value for name, value in fields.items()} | {"saved as": output})
-    print(*(f"  {line}" for line in lines[:_MOST_LISTED]), *["  ... (--json has all)"] * (len(lines) > _MOST_LISTED), sep="\n")
+    print_fields(
+        {
+            name.replace("_", " "): len(value) if isinstance(value, list) else value
+            for name, value in fields.items()
+        }
+        | {"saved as": output}
+    )
+    print(
+        *(f"  {line}" for line in lines[:_MOST_LISTED]),
+        *["  ... (--json has all)"] * (len(lines) > _MOST_LISTED),
+        sep="\n",
+    )
 
 
 def sample(
@@ -146,7 +208,9 @@ def sample(
     format: Format = None,
     instance: Instance = None,
     evidence: Evidence = None,
-    output: Annotated[Path | None, Option("--output", "-o", help="A CSV file; by default the rows are printed.")] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="A CSV file; by default the rows are printed.")
+    ] = None,
 ) -> None:
     """Draw rows from a model, as CSV."""
     from pgeda.inference.distributions import sample
@@ -157,6 +221,10 @@ def sample(
 
     check_outputs(model, output)
     is_plain = Path(model).is_file() and beta == 1 and evidence is None and instance is None
-    distribution = read_model(model, format) if is_plain else named_problem(model, format, None, instance, evidence).scaled(beta)
+    distribution = (
+        read_model(model, format)
+        if is_plain
+        else named_problem(model, format, None, instance, evidence).scaled(beta)
+    )
     text = format_csv(sample(distribution, size, seed))
     write_text(output, text) if output else sys.stdout.write(text)

@@ -7,7 +7,18 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from pgeda.cli.shared import Evidence, Format, Instance, Json, Seed, Sense, check_outputs, numbers, print_fields, print_json
+from pgeda.cli.shared import (
+    Evidence,
+    Format,
+    Instance,
+    Json,
+    Seed,
+    Sense,
+    check_outputs,
+    numbers,
+    print_fields,
+    print_json,
+)
 
 _REASONS = {
     "target": "the target was reached",
@@ -24,9 +35,16 @@ _REASONS = {
 
 
 def solve(
-    problem: Annotated[str, Argument(help="A file, a built-in such as trap:n=50,k=5, or module:function with --n.")],
+    problem: Annotated[
+        str, Argument(help="A file, a built-in such as trap:n=50,k=5, or module:function with --n.")
+    ],
     format: Format = None,
-    algorithm: Annotated[str, Option(help="auto, exact, annealing, umda, fda, lfda, boa, hboa or fgeda; with settings as in lfda:population=3500.")] = "auto",
+    algorithm: Annotated[
+        str,
+        Option(
+            help="auto, exact, annealing, umda, fda, lfda, boa, hboa or fgeda; with settings as in lfda:population=3500."
+        ),
+    ] = "auto",
     seed: Seed = None,
     target: Annotated[float | None, Option(help="Stop at this value, in the problem's own sense.")] = None,
     max_seconds: Annotated[float | None, Option(help="Stop after this time.")] = None,
@@ -35,10 +53,14 @@ def solve(
     instance: Instance = None,
     evidence: Evidence = None,
     n: Annotated[int | None, Option("--n", help="The number of variables of a function.")] = None,
-    cardinalities: Annotated[str | None, Option(help="A function's number of states: one for all, or a list with commas.")] = None,
+    cardinalities: Annotated[
+        str | None, Option(help="A function's number of states: one for all, or a list with commas.")
+    ] = None,
     vectorized: Annotated[bool, Option("--vectorized", help="The function takes an (N, n) array.")] = False,
     workers: Annotated[int, Option(min=1, help="Processes that evaluate a function.")] = 1,
-    checkpoint: Annotated[Path | None, Option(help="Log a function's evaluations here, and resume from them.")] = None,
+    checkpoint: Annotated[
+        Path | None, Option(help="Log a function's evaluations here, and resume from them.")
+    ] = None,
     report: Annotated[Path | None, Option(help="Write an HTML page of the run.")] = None,
     as_json: Json = False,
 ) -> None:
@@ -55,7 +77,11 @@ def solve(
         with redirect_stdout(sys.stderr):
             function = imported_function(problem)
         sizes = numbers("--cardinalities", [cardinalities], int) if cardinalities else [None]
-        options |= {"cardinalities": sizes[0] if len(sizes) == 1 else sizes, "vectorized": vectorized, "sense": (sense or "max").lower()}
+        options |= {
+            "cardinalities": sizes[0] if len(sizes) == 1 else sizes,
+            "vectorized": vectorized,
+            "sense": (sense or "max").lower(),
+        }
         convention = Convention(options["sense"], f"what {problem} returns")
     else:
         function = named_problem(problem, format, sense, instance, evidence)
@@ -72,7 +98,15 @@ def solve(
 
             options["executor"] = stack.enter_context(ProcessPoolExecutor(workers))
         try:
-            result = maximize(function, algorithm=algorithm, seed=seed, target=target, max_evaluations=max_evaluations, max_seconds=max_seconds, **options)
+            result = maximize(
+                function,
+                algorithm=algorithm,
+                seed=seed,
+                target=target,
+                max_evaluations=max_evaluations,
+                max_seconds=max_seconds,
+                **options,
+            )
         except Exception as error:
             if isinstance(function, ADF) or not hasattr(error, "result"):
                 raise
@@ -88,8 +122,16 @@ def solve(
 
 
 def _print_json(problem: str, result: Any, convention: Any) -> None:
-    fields = {"problem": problem, "value": result.file_value, "sense": convention.sense, "convention": convention.description}
-    fields |= {"x": result.x if result.feasible else None, "assignment": result.assignment if result.feasible else None}
+    fields = {
+        "problem": problem,
+        "value": result.file_value,
+        "sense": convention.sense,
+        "convention": convention.description,
+    }
+    fields |= {
+        "x": result.x if result.feasible else None,
+        "assignment": result.assignment if result.feasible else None,
+    }
     names = ["feasible", "proved", "evaluations", "generations", "stop_reason", "method", "seed", "seconds"]
     print_json(fields | {name: getattr(result, name) for name in names})
 
@@ -101,13 +143,21 @@ def _print_text(problem: str, result: Any, convention: Any) -> None:
         states = [f"{name}={state}" if is_named else str(state) for name, state in result.assignment.items()]
         point = ("" if not is_named and variables.cardinalities.max() <= 2 else " ").join(states[:2000])
         point += " ... (--json has all)" * (len(states) > 2000)
-    absent = "none: the problem is infeasible" if result.stop_reason == "infeasible" else "none: no feasible point was found"
-    print_fields({
-        "problem": f"{problem}, {len(variables):,} variables",
-        "goal": f"{convention.sense}imize {convention.description}",
-        "value": f"{result.file_value:.12g} ({'proved optimal' if result.proved else 'not proved optimal'})" if result.feasible else absent,
-        "x": point,
-        "stopped": f"{result.stop_reason}: {_REASONS[result.stop_reason]}",
-        "method": f"{result.method}, seed {result.seed}",
-        "evaluations": f"{result.evaluations:,} in {result.seconds:.2f} s",
-    })
+    absent = (
+        "none: the problem is infeasible"
+        if result.stop_reason == "infeasible"
+        else "none: no feasible point was found"
+    )
+    print_fields(
+        {
+            "problem": f"{problem}, {len(variables):,} variables",
+            "goal": f"{convention.sense}imize {convention.description}",
+            "value": f"{result.file_value:.12g} ({'proved optimal' if result.proved else 'not proved optimal'})"
+            if result.feasible
+            else absent,
+            "x": point,
+            "stopped": f"{result.stop_reason}: {_REASONS[result.stop_reason]}",
+            "method": f"{result.method}, seed {result.seed}",
+            "evaluations": f"{result.evaluations:,} in {result.seconds:.2f} s",
+        }
+    )

@@ -8,7 +8,10 @@ from typer import Argument, Exit, Option
 
 from pgeda.cli.shared import Json, check_outputs, print_json
 
-Outputs = Annotated[list[Path] | None, Option("--output", "-o", help="Save the summary as .csv, .md or .tex, or the report as .html.")]
+Outputs = Annotated[
+    list[Path] | None,
+    Option("--output", "-o", help="Save the summary as .csv, .md or .tex, or the report as .html."),
+]
 Runs = Annotated[Path | None, Option("--runs", help="Save a row for each run, as CSV.")]
 Workers = Annotated[int | None, Option(min=1, help="Processes; all cores by default.")]
 Scheduler = Annotated[str | None, Option(help="The address of a Dask scheduler.")]
@@ -25,13 +28,18 @@ def _run(file: Path, outputs: list[Path] | None, runs: Path | None, as_json: boo
     for output in outputs or []:
         check_output(output)
     result = Study.read(file).run(progress=sys.stderr.isatty(), **options)
-    print_json({name: getattr(result, name) for name in ("title", "summary", "scaling", "comparisons")}) if as_json else print(result)
+    print_json(
+        {name: getattr(result, name) for name in ("title", "summary", "scaling", "comparisons")}
+    ) if as_json else print(result)
     for output in outputs or []:
         result.save(output)
     if runs:
         write_text(runs, format_csv(result.runs))
     if "error" in result.runs:
-        print(f"pgeda: {result.runs['error'].count()} runs raised an error; the same command tries them again", file=sys.stderr)
+        print(
+            f"pgeda: {result.runs['error'].count()} runs raised an error; the same command tries them again",
+            file=sys.stderr,
+        )
         raise Exit(1)
 
 
@@ -39,21 +47,36 @@ def study(
     file: Annotated[Path, Argument(help="A study in TOML.")],
     output: Outputs = None,
     runs: Runs = None,
-    store: Annotated[Path | None, Option(help="Where finished runs are kept; by default beside the file, as .sqlite.")] = None,
+    store: Annotated[
+        Path | None, Option(help="Where finished runs are kept; by default beside the file, as .sqlite.")
+    ] = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     quick: Quick = False,
     as_json: Json = False,
 ) -> None:
     """Run a study, or resume it."""
-    _run(file, output, runs, as_json, store=store or file.with_suffix(".sqlite"), workers=workers, scheduler=scheduler, quick=quick)
+    _run(
+        file,
+        output,
+        runs,
+        as_json,
+        store=store or file.with_suffix(".sqlite"),
+        workers=workers,
+        scheduler=scheduler,
+        quick=quick,
+    )
 
 
 def reproduce(
-    name: Annotated[str | None, Argument(help="An experiment, such as table3. Without one, they are listed.")] = None,
+    name: Annotated[
+        str | None, Argument(help="An experiment, such as table3. Without one, they are listed.")
+    ] = None,
     output: Outputs = None,
     runs: Runs = None,
-    store: Annotated[Path | None, Option(help="Keep finished runs in this SQLite file, and resume from it.")] = None,
+    store: Annotated[
+        Path | None, Option(help="Keep finished runs in this SQLite file, and resume from it.")
+    ] = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     quick: Quick = False,
@@ -67,9 +90,20 @@ def reproduce(
     from pgeda.studies.reproduction import paper_studies, study_file
 
     if name is None:
-        titles = {key: tomllib.loads(path.read_text("utf-8"))["title"] for key, path in paper_studies().items()}
+        titles = {
+            key: tomllib.loads(path.read_text("utf-8"))["title"] for key, path in paper_studies().items()
+        }
         (print_json if as_json else print_fields)(titles)
     elif show:
         print(study_file(name).read_text("utf-8"), end="")
     else:
-        _run(study_file(name), output, runs, as_json, store=store, workers=workers, scheduler=scheduler, quick=quick)
+        _run(
+            study_file(name),
+            output,
+            runs,
+            as_json,
+            store=store,
+            workers=workers,
+            scheduler=scheduler,
+            quick=quick,
+        )

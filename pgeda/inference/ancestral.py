@@ -13,7 +13,16 @@ def draw(network: Network, size: int, rng: np.random.Generator) -> np.ndarray:
     """A population of independent draws. Probabilities are followed to 2^-31, and zeros exactly."""
     points, words = network.variables.empty_population(size), np.empty(LANES // 2, np.uint64)
     thresholds, rows = np.empty(len(network.probabilities), np.uint32), np.empty(LANES, np.uint32)
-    _draw(network.families, network.probabilities, thresholds, random_stream(rng), words, words.view(np.uint32), rows, points)
+    _draw(
+        network.families,
+        network.probabilities,
+        thresholds,
+        random_stream(rng),
+        words,
+        words.view(np.uint32),
+        rows,
+        points,
+    )
     return points
 
 
@@ -43,7 +52,11 @@ def _draw(
         lanes = min(LANES, points.shape[1] - first)
         rows = scratch[:lanes]
         for child in families.order:
-            start, states, drawn = families.table_start[child], families.cardinalities[child], points[child, first:]
+            start, states, drawn = (
+                families.table_start[child],
+                families.cardinalities[child],
+                points[child, first:],
+            )
             row_count = (families.table_start[child + 1] - start) // states
             rows_of_lanes(families, child, points, first, rows)
             fill_random(stream, random_words[: (lanes + 1) // 2])

@@ -86,14 +86,22 @@ def _block_origin(layout: _Layout, place: int, block: int) -> int:
 
 @kernel
 def _sum_inputs(
-    buckets: Buckets, bucket: int, layout: _Layout, block: int, arena: np.ndarray, start: np.ndarray, table: np.ndarray
+    buckets: Buckets,
+    bucket: int,
+    layout: _Layout,
+    block: int,
+    arena: np.ndarray,
+    start: np.ndarray,
+    table: np.ndarray,
 ) -> None:
     states, lanes = table.shape
     for state in range(states):
         for lane in range(lanes):
             table[state, lane] = 0.0
     for place in range(len(layout.pattern)):
-        origin = start[buckets.inputs[buckets.input_start[bucket] + place]] + _block_origin(layout, place, block)
+        origin = start[buckets.inputs[buckets.input_start[bucket] + place]] + _block_origin(
+            layout, place, block
+        )
         for state in range(states):
             source = arena[origin + state * layout.strides[place, 0] :]
             if layout.pattern[place] == _CONSTANT:
@@ -110,12 +118,19 @@ def _sum_inputs(
 
 @allocating
 def _new_table(buckets: Buckets, bucket: int, layout: _Layout) -> np.ndarray:
-    return np.empty((buckets.cardinalities[buckets.variable[bucket]], layout.lane_offsets.shape[1]), np.float64)
+    return np.empty(
+        (buckets.cardinalities[buckets.variable[bucket]], layout.lane_offsets.shape[1]), np.float64
+    )
 
 
 @allocating
 def pass_maxima(
-    buckets: Buckets, schedule: np.ndarray, arena: np.ndarray, start: np.ndarray, choices: np.ndarray, choice_start: np.ndarray
+    buckets: Buckets,
+    schedule: np.ndarray,
+    arena: np.ndarray,
+    start: np.ndarray,
+    choices: np.ndarray,
+    choice_start: np.ndarray,
 ) -> None:
     """Send max-sum messages, and note the best state for each of their entries."""
     for bucket in schedule:
@@ -244,10 +259,16 @@ def pass_cumulants(buckets: Buckets, schedule: np.ndarray, arenas: np.ndarray, s
                     mean += tables[0, state, lane] / norm * tables[1, state, lane]
                 for state in range(states):
                     weight, shift = tables[0, state, lane] / norm, tables[1, state, lane] - mean
-                    variance, skew, excess = tables[2, state, lane], tables[3, state, lane], tables[4, state, lane]
+                    variance, skew, excess = (
+                        tables[2, state, lane],
+                        tables[3, state, lane],
+                        tables[4, state, lane],
+                    )
                     second += weight * (variance + shift * shift)
                     third += weight * (skew + shift * (3 * variance + shift * shift))
-                    fourth += weight * (excess + 3 * variance**2 + shift * (4 * skew + shift * (6 * variance + shift**2)))
+                    fourth += weight * (
+                        excess + 3 * variance**2 + shift * (4 * skew + shift * (6 * variance + shift**2))
+                    )
                 arenas[0, first + lane] += log_of_positive(norm)
                 arenas[1, first + lane], arenas[2, first + lane] = mean, second
                 arenas[3, first + lane], arenas[4, first + lane] = third, fourth - 3 * second * second
@@ -255,7 +276,13 @@ def pass_cumulants(buckets: Buckets, schedule: np.ndarray, arenas: np.ndarray, s
 
 @allocating
 def draw_points(
-    buckets: Buckets, arena: np.ndarray, start: np.ndarray, stream: np.ndarray, points: np.ndarray, first: int, lanes: int
+    buckets: Buckets,
+    arena: np.ndarray,
+    start: np.ndarray,
+    stream: np.ndarray,
+    points: np.ndarray,
+    first: int,
+    lanes: int,
 ) -> None:
     """Draw each variable given its separator, last bucket first, for the points from `first` on."""
     entries, random_words = np.empty(lanes, np.uint32), np.empty(lanes, np.uint64)
@@ -282,7 +309,12 @@ def draw_points(
 
 @kernel
 def pick_states(
-    table: np.ndarray, stream: np.ndarray, random_words: np.ndarray, top: np.ndarray, total: np.ndarray, picked: np.ndarray
+    table: np.ndarray,
+    stream: np.ndarray,
+    random_words: np.ndarray,
+    top: np.ndarray,
+    total: np.ndarray,
+    picked: np.ndarray,
 ) -> None:
     """Draw a row for each lane of a table of log weights. The table, words, top and total are scratch."""
     states, lanes = table.shape

@@ -97,7 +97,9 @@ def _expected_value(weights: ADF, observed: ADF) -> float:
     """The mean of `observed` under exp(weights). Its terms go in several batches if together they are too wide."""
 
     def joined(weight_values: np.ndarray, observed_values: np.ndarray) -> ADF:
-        terms = join_terms(weights.terms._replace(values=weight_values), observed.terms._replace(values=observed_values))
+        terms = join_terms(
+            weights.terms._replace(values=weight_values), observed.terms._replace(values=observed_values)
+        )
         return tables_only(ADF.from_terms(weights.variables, terms._replace(constant=0.0)))
 
     forbidden, unweighted = observed.terms.values == -np.inf, np.zeros(len(weights.terms.values))
@@ -113,7 +115,9 @@ def _expected_value(weights: ADF, observed: ADF) -> float:
         if len(observed.scopes) <= 1:
             raise
         half, scopes, tables = len(observed.scopes) // 2, observed.scopes, observed.tables
-        parts = [over(observed.variables, scopes[part], tables[part]) for part in (slice(half), slice(half, None))]
+        parts = [
+            over(observed.variables, scopes[part], tables[part]) for part in (slice(half), slice(half, None))
+        ]
         return sum(_expected_value(weights, part) for part in parts) + observed.terms.constant
     values = joined(unweighted, observed.terms.values).terms.values
     return math.fsum(probabilities * np.where(values > -np.inf, values, 0.0)) + observed.terms.constant

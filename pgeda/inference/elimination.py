@@ -25,7 +25,9 @@ class TooWideError(TooLargeError):
 class InfeasibleError(ValueError):
     """Every point is forbidden, so there is no distribution."""
 
-    def __init__(self, message: str = "every point is forbidden (has weight 0), so there is no distribution") -> None:
+    def __init__(
+        self, message: str = "every point is forbidden (has weight 0), so there is no distribution"
+    ) -> None:
         super().__init__(message)
 
 
@@ -39,7 +41,9 @@ class Marginals(NamedTuple):
 def free_sets(terms: Terms, fixed: np.ndarray) -> Hypergraph:
     """The scopes without the fixed variables, which are left with one state."""
     is_free = fixed[terms.scope] < 0
-    return Hypergraph(np.where(fixed < 0, terms.cardinalities, 1), offsets(is_free)[terms.scope_start], terms.scope[is_free])
+    return Hypergraph(
+        np.where(fixed < 0, terms.cardinalities, 1), offsets(is_free)[terms.scope_start], terms.scope[is_free]
+    )
 
 
 class Elimination:
@@ -49,14 +53,20 @@ class Elimination:
     """
 
     def __init__(
-        self, terms: Terms, fixed: np.ndarray, memory_limit: float = MEMORY_LIMIT, tree: CliqueTree | None = None
+        self,
+        terms: Terms,
+        fixed: np.ndarray,
+        memory_limit: float = MEMORY_LIMIT,
+        tree: CliqueTree | None = None,
     ) -> None:
         self.terms, self.memory_limit = terms, memory_limit
         self.fixed = fixed = np.where(terms.cardinalities == 1, 0, fixed)
         sets = free_sets(terms, fixed)
         tree = tree or best_tree(sets)
         if tree is None:
-            raise TooWideError(f"exact inference is out of reach: every order found has a width over {WIDEST}")
+            raise TooWideError(
+                f"exact inference is out of reach: every order found has a width over {WIDEST}"
+            )
         if tree.entries > _MOST_ENTRIES:
             raise TooWideError(
                 f"exact inference is out of reach: the best order found has width {tree.width} "
@@ -74,7 +84,10 @@ class Elimination:
         is_free = fixed[terms.scope] < 0
         np.minimum.at(bucket_of_term, term_of_slot(terms)[is_free], position[sets.scope])
         bucket_of = np.concatenate([bucket_of_term, np.where(tree.parent < 0, n, tree.parent)])
-        inputs, input_start = np.argsort(bucket_of, kind="stable"), offsets(np.bincount(bucket_of, minlength=n + 1))
+        inputs, input_start = (
+            np.argsort(bucket_of, kind="stable"),
+            offsets(np.bincount(bucket_of, minlength=n + 1)),
+        )
         self._scalars = inputs[input_start[n] :]  # Factors of no free variable: their sum is the answer.
 
         log_sizes = np.cumsum(np.log2(sets.cardinalities)[tree.separator].astype(np.longdouble))
@@ -195,5 +208,7 @@ class Elimination:
         """Fill a population with independent draws."""
         arena, stream, size = self._all_messages(values), random_stream(rng), points.shape[1]
         for first in range(0, size, _SAMPLING_LANES):
-            passes.draw_points(self.buckets, arena, self._kept[0], stream, points, first, min(_SAMPLING_LANES, size - first))
+            passes.draw_points(
+                self.buckets, arena, self._kept[0], stream, points, first, min(_SAMPLING_LANES, size - first)
+            )
         points[self.fixed >= 0] = self.fixed[self.fixed >= 0, None]

@@ -58,21 +58,36 @@ class GibbsRun:
         temperatures: int = 1,
         threads: int | None = None,
     ) -> None:
-        self.function, self.chains, self.sweeps = function, whole_number("chains", chains), whole_number("sweeps", sweeps)
+        self.function, self.chains, self.sweeps = (
+            function,
+            whole_number("chains", chains),
+            whole_number("sweeps", sweeps),
+        )
         self.burn_in = sweeps // 2 if burn_in is None else whole_number("burn_in", burn_in, 0)
         self.thin, self.anneal = whole_number("thin", thin), anneal
         self.draws = (sweeps - self.burn_in) // thin
         if self.draws < 1:
-            raise ValueError(f"{sweeps} sweeps leave no draw after a burn-in of {self.burn_in} and thinning by {thin}")
+            raise ValueError(
+                f"{sweeps} sweeps leave no draw after a burn-in of {self.burn_in} and thinning by {thin}"
+            )
         self.threads = whole_number("threads", os.cpu_count() or 1 if threads is None else threads)
-        check_limit("chains x variables", chains * whole_number("temperatures", temperatures) * function.n, MAX_POPULATION_ENTRIES)
+        check_limit(
+            "chains x variables",
+            chains * whole_number("temperatures", temperatures) * function.n,
+            MAX_POPULATION_ENTRIES,
+        )
         self.seed = np.random.SeedSequence(seed).entropy
         terms, fixed = function.terms, forced_states(function)
         forbidding = forbidding_terms(terms, fixed)
         self._has_zeros = bool((terms.values == -np.inf).any() or terms.constant == -np.inf)
         if isinstance(blocks, str):
             one_of("blocks", blocks, ["auto", "terms", "none"])
-            blocks = term_blocks(function, {"auto": forbidding, "terms": np.arange(len(function.terms.is_indicator)), "none": []}[blocks])
+            blocks = term_blocks(
+                function,
+                {"auto": forbidding, "terms": np.arange(len(function.terms.is_indicator)), "none": []}[
+                    blocks
+                ],
+            )
         else:
             blocks = [[function.variables.index(variable) for variable in block] for block in blocks]
             for block in blocks:
@@ -83,10 +98,14 @@ class GibbsRun:
         self._stages = [Updates(softened(terms, penalty), fixed, blocks) for penalty in penalties]
         self._ladder = np.geomspace(1, min(1 / self._stages[-1].unit, 0.5), temperatures)
 
-    def _run_group(self, chains: int, rng: np.random.Generator, recorded: bool, cancelled: Event) -> Iterator[np.ndarray]:
+    def _run_group(
+        self, chains: int, rng: np.random.Generator, recorded: bool, cancelled: Event
+    ) -> Iterator[np.ndarray]:
         """The chains' states at each draw, or only at the end."""
         points, stream = dispersed(self.function, chains * len(self._ladder), rng), random_stream(rng)
-        lanes = np.arange(points.shape[1]).reshape(-1, chains)  # The lane that holds each temperature of each chain.
+        lanes = np.arange(points.shape[1]).reshape(
+            -1, chains
+        )  # The lane that holds each temperature of each chain.
         betas, swaps = np.repeat(self._ladder, chains), 0
 
         def advance(updates: Updates, sweeps: int, share: float = 1.0) -> None:
@@ -99,14 +118,22 @@ class GibbsRun:
                 if len(lanes) > 1:
                     values, swaps = evaluate(updates.terms, points) * share, swaps + 1
                     cold, hot = lanes[swaps % 2 : -1 : 2], lanes[swaps % 2 + 1 :: 2]
-                    swapped = (betas[cold] - betas[hot]) * (values[hot] - values[cold]) > -rng.exponential(size=cold.shape)
+                    swapped = (betas[cold] - betas[hot]) * (values[hot] - values[cold]) > -rng.exponential(
+                        size=cold.shape
+                    )
                     cold[swapped], hot[swapped] = hot[swapped], cold[swapped]
                     betas[lanes] = self._ladder[:, None]
 
         # The first half of the burn-in raises the penalty on forbidden entries and, if asked, beta.
         steps = max(min(self.burn_in // 2, 100), 1) if self.anneal else len(self._stages)
-        for step, (start, stop) in enumerate(pairwise(np.linspace(0, self.burn_in // 2, steps + 1).astype(int).tolist())):
-            advance(self._stages[step * len(self._stages) // steps], stop - start, (step + 1) / steps if self.anneal else 1.0)
+        for step, (start, stop) in enumerate(
+            pairwise(np.linspace(0, self.burn_in // 2, steps + 1).astype(int).tolist())
+        ):
+            advance(
+                self._stages[step * len(self._stages) // steps],
+                stop - start,
+                (step + 1) / steps if self.anneal else 1.0,
+            )
         if self._has_zeros:
             advance(self._stages[-1], self.burn_in // 4)
             self._restart_forbidden(points, lanes[0], rng)
@@ -119,13 +146,18 @@ class GibbsRun:
     def _restart_forbidden(self, points: np.ndarray, lanes: np.ndarray, rng: np.random.Generator) -> None:
         allowed = evaluate(self.function.terms, points[:, lanes]) > -np.inf
         if not allowed.any():
-            raise InfeasibleError("no chain reached an allowed point in the burn-in: there is none, or it needs more sweeps")
+            raise InfeasibleError(
+                "no chain reached an allowed point in the burn-in: there is none, or it needs more sweeps"
+            )
         points[:, lanes[~allowed]] = points[:, rng.choice(lanes[allowed], np.count_nonzero(~allowed))]
 
     def _map_groups(self, summarize: Callable[[Iterator[np.ndarray]], Any], recorded: bool) -> list[Any]:
         sizes = np.diff([*range(0, self.chains, _GROUP), self.chains]).tolist()
         cancelled = Event()
-        runs = [self._run_group(size, rng, recorded, cancelled) for size, rng in zip(sizes, np.random.default_rng(self.seed).spawn(len(sizes)))]
+        runs = [
+            self._run_group(size, rng, recorded, cancelled)
+            for size, rng in zip(sizes, np.random.default_rng(self.seed).spawn(len(sizes)))
+        ]
         with ThreadPoolExecutor(self.threads) as pool:
             try:
                 return list(pool.map(summarize, runs))
@@ -146,10 +178,16 @@ class GibbsRun:
         """Every kept draw, indexed by (chain, draw)."""
         import pandas as pd
 
-        check_limit("chains x draws x variables (raise `thin`)", self.chains * self.draws * self.function.n, 2**28)
-        traces = self._map_groups(lambda run: np.stack([points.copy() for points in run], axis=2), recorded=True)
+        check_limit(
+            "chains x draws x variables (raise `thin`)", self.chains * self.draws * self.function.n, 2**28
+        )
+        traces = self._map_groups(
+            lambda run: np.stack([points.copy() for points in run], axis=2), recorded=True
+        )
         frame = decode(self.function.variables, np.concatenate(traces, axis=1).reshape(self.function.n, -1))
-        return frame.set_axis(pd.MultiIndex.from_product([range(self.chains), range(self.draws)], names=["chain", "draw"]))
+        return frame.set_axis(
+            pd.MultiIndex.from_product([range(self.chains), range(self.draws)], names=["chain", "draw"])
+        )
 
     @cached_property
     def diagnostics(self) -> tuple[np.ndarray, np.ndarray]:
@@ -171,7 +209,9 @@ class GibbsRun:
                     counts[-1] += points[owner] == state
             means = np.array(counts) / length
             halves = means.reshape(2, -1, *means.shape[1:]).mean(axis=1)
-            return np.array([power.mean(axis=0).sum(axis=1) for power in (means, means**2, halves**2)]), points
+            return np.array(
+                [power.mean(axis=0).sum(axis=1) for power in (means, means**2, halves**2)]
+            ), points
 
         sums, last_points = zip(*self._map_groups(moments, recorded=True))
         self.points = np.concatenate(last_points, axis=1)
@@ -184,7 +224,9 @@ class GibbsRun:
             effective = (batches * self.chains - 1) * variance / np.maximum(batch_square - mean**2, 0.0)
         varies = variance > 1e-12
         effective = np.minimum(np.where(varies, effective, np.inf), self.chains * self.draws)
-        return np.maximum.reduceat(np.where(varies, r_hat, 1.0), state_start), np.minimum.reduceat(effective, state_start)
+        return np.maximum.reduceat(np.where(varies, r_hat, 1.0), state_start), np.minimum.reduceat(
+            effective, state_start
+        )
 
     def _by_name(self, values: np.ndarray, name: str) -> pd.Series:
         import pandas as pd

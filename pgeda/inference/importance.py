@@ -51,7 +51,9 @@ def anneal(function: ADF, chains: int, steps: int, rng: np.random.Generator) -> 
     soft = softened(terms, local_ranges(terms).max() + 20.0)
     updates = Updates(soft, fixed, term_blocks(function, forbidding_terms(terms, fixed)))
     points, stream = dispersed(function, chains, rng), random_stream(rng)
-    for variable in np.flatnonzero((fixed < 0) & ~np.logical_and.reduceat(function.allowed_states(), offsets(terms.cardinalities)[:-1])):
+    for variable in np.flatnonzero(
+        (fixed < 0) & ~np.logical_and.reduceat(function.allowed_states(), offsets(terms.cardinalities)[:-1])
+    ):
         points[variable] = rng.integers(terms.cardinalities[variable], size=chains)
     log_volume = float(np.log(terms.cardinalities[fixed < 0]).sum())
     betas = np.linspace(0, 1, whole_number("steps", steps) + 1) ** 2
@@ -72,10 +74,14 @@ def anneal(function: ADF, chains: int, steps: int, rng: np.random.Generator) -> 
     points[:] = last[:, rng.choice(chains, chains, p=weights)]
     updates.run(points, 1.0, steps // 4, stream)
     base, error = log_volume + terms.constant, float(weights.std(ddof=1) * math.sqrt(chains))
-    return Annealed(Estimate(base + _log_mean(forward), error, base - _log_mean(log_weights(betas[::-1]))), last, weights)
+    return Annealed(
+        Estimate(base + _log_mean(forward), error, base - _log_mean(log_weights(betas[::-1]))), last, weights
+    )
 
 
-def estimate_log_partition(model: Any, chains: int = 256, steps: int = 2000, seed: int | None = None) -> Estimate:
+def estimate_log_partition(
+    model: Any, chains: int = 256, steps: int = 2000, seed: int | None = None
+) -> Estimate:
     """ln Z by annealed importance sampling through `steps` values of beta."""
     return anneal(as_adf(model), chains, steps, np.random.default_rng(seed)).log_partition
 
@@ -84,11 +90,16 @@ def estimate_kl(p: Any, q: Any, chains: int = 256, steps: int = 2000, seed: int 
     """KL(p || q) by annealed importance sampling of both. It is infinite if q forbids a point drawn from p."""
     first, rng = as_adf(p), np.random.default_rng(seed)
     second = as_adf(q).aligned(first.variables)
-    (log_z_p, points, weights), log_z_q = anneal(first, chains, steps, rng), anneal(second, chains, steps, rng).log_partition
+    (log_z_p, points, weights), log_z_q = (
+        anneal(first, chains, steps, rng),
+        anneal(second, chains, steps, rng).log_partition,
+    )
     points, weights = points[:, weights > 0], weights[weights > 0]
     gaps = evaluate(first.terms, points) - evaluate(second.terms, points)
     if gaps.max() == np.inf:
         return Estimate(math.inf, 0.0, math.inf)
     mean = float(weights @ gaps)
-    error = math.hypot(np.linalg.norm(weights * (gaps - mean)), log_z_p.standard_error, log_z_q.standard_error)
+    error = math.hypot(
+        np.linalg.norm(weights * (gaps - mean)), log_z_p.standard_error, log_z_q.standard_error
+    )
     return Estimate(mean - log_z_p.value + log_z_q.value, error, mean - log_z_p.reverse + log_z_q.reverse)

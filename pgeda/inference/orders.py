@@ -57,7 +57,12 @@ def graph_of(sets: Hypergraph) -> Graph:
 
 @allocating
 def _separators(
-    graph: Graph, order: np.ndarray, position: np.ndarray, parent: np.ndarray, start: np.ndarray, members: np.ndarray
+    graph: Graph,
+    order: np.ndarray,
+    position: np.ndarray,
+    parent: np.ndarray,
+    start: np.ndarray,
+    members: np.ndarray,
 ) -> int:
     """Fill in each bucket's separator, as positions. Returns their total length, or -1 past WIDEST or the room."""
     n = len(order)
@@ -222,7 +227,10 @@ def _least_fill(
                 if links > before and graph.degree[first] <= WIDEST:
                     for place in range(_list_neighbours(graph, first, found)):
                         other = found[place]
-                        if other != second and graph.edge_set[_edge_slot(graph.edge_set, other, second)] != -1:
+                        if (
+                            other != second
+                            and graph.edge_set[_edge_slot(graph.edge_set, other, second)] != -1
+                        ):
                             fill[other] -= 1
                             _set_priority(tournament, other, fill[other] + bias[other])
         for place in range(size):
@@ -237,7 +245,11 @@ def least_fill_order(graph: Graph, bias: np.ndarray, widest: int = WIDEST) -> tu
     n = len(bias)
     room = len(graph.neighbours) + 2 * WIDEST**2 + min(2 * n * widest, 2 * len(graph.neighbours) + 2**18)
     fill_graph = _FillGraph(
-        np.full(1 << room.bit_length(), -1), np.full(n, -1), np.empty(room, np.int32), np.empty(room, np.int32), np.full(n, 0)
+        np.full(1 << room.bit_length(), -1),
+        np.full(n, -1),
+        np.empty(room, np.int32),
+        np.empty(room, np.int32),
+        np.full(n, 0),
     )
     order, tournament = np.empty(n, np.int64), np.full(2 << n.bit_length(), np.inf)
     work = _least_fill(graph, fill_graph, bias, tournament, widest, order)
@@ -272,7 +284,9 @@ def best_tree(sets: Hypergraph, useful_entries: float = 2.0**36) -> CliqueTree |
         if tree is not None and (best is None or tree.entries < best.entries):
             best = tree
         entries = np.inf if best is None else best.entries
-        if attempt >= 2 and (work > _WORK_PER_ENTRY * min(entries, useful_entries) or entries > 1000 * useful_entries):
+        if attempt >= 2 and (
+            work > _WORK_PER_ENTRY * min(entries, useful_entries) or entries > 1000 * useful_entries
+        ):
             break
     return best
 

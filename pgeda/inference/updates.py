@@ -31,15 +31,23 @@ def softened(terms: Terms, penalty: float | np.ndarray) -> Terms:
 def forbidding_terms(terms: Terms, fixed: np.ndarray) -> np.ndarray:
     """The terms with a free variable that forbid something."""
     forbidding = np.zeros(len(terms.is_indicator), bool)
-    forbidding[np.searchsorted(terms.table_start, np.flatnonzero(terms.values == -np.inf), "right") - 1] = True
-    return np.flatnonzero(forbidding & (np.bincount(term_of_slot(terms), fixed[terms.scope] < 0, len(forbidding)) > 0))
+    forbidding[np.searchsorted(terms.table_start, np.flatnonzero(terms.values == -np.inf), "right") - 1] = (
+        True
+    )
+    return np.flatnonzero(
+        forbidding & (np.bincount(term_of_slot(terms), fixed[terms.scope] < 0, len(forbidding)) > 0)
+    )
 
 
 def term_blocks(function: ADF, chosen: Sequence[int] | np.ndarray) -> list[tuple[int, ...]]:
     """The distinct scopes of the chosen terms that are small enough to update jointly, the largest first."""
     sizes = function.cardinalities.tolist()
     scopes = dict.fromkeys(tuple(sorted(function.scopes[term])) for term in chosen)
-    small = [scope for scope in scopes if 1 < len(scope) <= 64 and math.prod(sizes[v] for v in scope) <= LARGEST_TERM_BLOCK]
+    small = [
+        scope
+        for scope in scopes
+        if 1 < len(scope) <= 64 and math.prod(sizes[v] for v in scope) <= LARGEST_TERM_BLOCK
+    ]
     return sorted(small, key=len, reverse=True)
 
 
@@ -50,17 +58,31 @@ class Updates:
     With `precise` False float32 serves for any size of field, which is good enough to optimize but not to sample.
     """
 
-    def __init__(self, terms: Terms, fixed: np.ndarray, blocks: Sequence[Sequence[int]] = (), precise: bool = True) -> None:
+    def __init__(
+        self, terms: Terms, fixed: np.ndarray, blocks: Sequence[Sequence[int]] = (), precise: bool = True
+    ) -> None:
         self.terms, self.fields = terms, None
-        blocks = [members for block in blocks if (members := [variable for variable in block if fixed[variable] < 0])]
+        blocks = [
+            members
+            for block in blocks
+            if (members := [variable for variable in block if fixed[variable] < 0])
+        ]
         is_single = fixed < 0
         is_single[[variable for block in blocks for variable in block]] = False
         singles = np.flatnonzero(is_single)
-        singles = np.concatenate([singles[::2], singles[1::2]])  # Neighbours in a row would wait for each other.
+        singles = np.concatenate(
+            [singles[::2], singles[1::2]]
+        )  # Neighbours in a row would wait for each other.
         self.unit = float(local_ranges(terms)[fixed < 0].max(initial=0)) or 1.0
-        if not blocks and binary_updates.suits(terms) and (not precise or self.unit <= _LARGEST_FLOAT32_FIELD):
+        if (
+            not blocks
+            and binary_updates.suits(terms)
+            and (not precise or self.unit <= _LARGEST_FLOAT32_FIELD)
+        ):
             self.fields = fields = binary_updates.build_fields(terms, singles, self.unit)
-            self.work_per_lane = 0.5 * len(singles) + 0.035 * len(fields.neighbours) + 0.12 * len(fields.literals) + 1
+            self.work_per_lane = (
+                0.5 * len(singles) + 0.035 * len(fields.neighbours) + 0.12 * len(fields.literals) + 1
+            )
         else:
             self.blocks = table_updates.build_blocks(terms, [*blocks, *singles[:, None].tolist()])
             starts, members = self.blocks.start[:-1], self.blocks.members
@@ -75,6 +97,8 @@ class Updates:
         lookups = self.lookups_per_sweep * max(points.shape[1], 16) * (1 if self.fields else 16)
         for done in range(0, sweeps, step := max(_LOOKUPS_PER_CALL // lookups, 1)):
             if self.fields:
-                binary_updates.sweep(self.fields, points, np.minimum(betas * self.unit, 1e30), min(step, sweeps - done), stream)
+                binary_updates.sweep(
+                    self.fields, points, np.minimum(betas * self.unit, 1e30), min(step, sweeps - done), stream
+                )
             else:
                 table_updates.sweep(self.terms, self.blocks, points, betas, min(step, sweeps - done), stream)

@@ -12,7 +12,6 @@ from pgeda.models.network import Families, flat_families
 
 FORBIDDEN, FREE, REQUIRED = 0, 1, 2
 LEAST_GAIN = 1e-7  # Anything less is rounding.
-_TIE = 1e-8  # An arc and its reverse often gain the same. Then it points to the later variable, whatever the rounding.
 _STEPS_PER_CALL = 500  # Python gets control back this often, for Ctrl-C.
 _KICKS_PER_CALL = 20
 _LARGEST_TABLE = 2**20
@@ -41,7 +40,9 @@ class Graph(NamedTuple):
 
 
 @kernel
-def _remembered_score(bits: Bits, scorer: Scorer, graph: Graph, child: int, parents: np.ndarray, extended: np.ndarray) -> float:
+def _remembered_score(
+    bits: Bits, scorer: Scorer, graph: Graph, child: int, parents: np.ndarray, extended: np.ndarray
+) -> float:
     """`family_score` through a cache that forgets on collision. Kicks meet the same families again and again."""
     if not len(graph.memo_keys):
         return family_score(bits, scorer, child, parents, extended)
@@ -51,7 +52,10 @@ def _remembered_score(bits: Bits, scorer: Scorer, graph: Graph, child: int, pare
     slot = key % np.uint64(len(graph.memo_keys))
     stored = graph.memo_scores[slot]
     if graph.memo_keys[slot] != key:
-        graph.memo_keys[slot], stored[-1] = key, family_score(bits, scorer, child, parents, stored[: len(extended)])
+        graph.memo_keys[slot], stored[-1] = (
+            key,
+            family_score(bits, scorer, child, parents, stored[: len(extended)]),
+        )
     for candidate in range(len(extended)):
         extended[candidate] = stored[candidate]
     return stored[-1]
@@ -61,21 +65,29 @@ def _remembered_score(bits: Bits, scorer: Scorer, graph: Graph, child: int, pare
 def _rescore(bits: Bits, scorer: Scorer, graph: Graph, child: int, can_remove: bool) -> None:
     count, gain = graph.parent_counts[child], graph.gain[child]
     parents, has_room = graph.parents[child, :count], count < graph.parents.shape[1]
-    score = graph.score[child] = _remembered_score(bits, scorer, graph, child, parents, gain[: len(gain) * has_room])
+    score = graph.score[child] = _remembered_score(
+        bits, scorer, graph, child, parents, gain[: len(gain) * has_room]
+    )
     entries = bits.cardinalities[child]
     for parent in parents:
         gain[parent] = -np.inf
         entries *= bits.cardinalities[parent]
     top = -np.inf
     for parent in range(len(gain)):
-        is_open = has_room & (graph.rules[child, parent] == FREE) & (entries * bits.cardinalities[parent] <= _LARGEST_TABLE)
-        gain[parent] = gain[parent] - score + _TIE * (child > parent) if is_open else -np.inf
+        is_open = (
+            has_room
+            & (graph.rules[child, parent] == FREE)
+            & (entries * bits.cardinalities[parent] <= _LARGEST_TABLE)
+        )
+        gain[parent] = gain[parent] - score if is_open else -np.inf
         top = gain[parent] if gain[parent] > top else top
     graph.top_gain[child] = graph.bound[child] = top
     graph.changed[child] = True
     for slot in range(count * can_remove):
         parents[slot], parents[count - 1] = parents[count - 1], parents[slot]
-        graph.loss[child, slot] = score - _remembered_score(bits, scorer, graph, child, parents[: count - 1], gain[:0])
+        graph.loss[child, slot] = score - _remembered_score(
+            bits, scorer, graph, child, parents[: count - 1], gain[:0]
+        )
         parents[slot], parents[count - 1] = parents[count - 1], parents[slot]
 
 
@@ -123,7 +135,9 @@ def _best_addition(graph: Graph, to_beat: float) -> tuple[int, int]:
 @inlined
 def _can_reverse(graph: Graph, child: int, slot: int) -> bool:
     for other in range(graph.parent_counts[child]):
-        if other != slot and descends_from(graph.ancestors, graph.parents[child, other], graph.parents[child, slot]):
+        if other != slot and descends_from(
+            graph.ancestors, graph.parents[child, other], graph.parents[child, slot]
+        ):
             return False
     return True
 
@@ -140,7 +154,12 @@ def _climb(bits: Bits, scorer: Scorer, graph: Graph, can_remove: bool, steps: in
                     if gain > best:
                         best, best_child, best_slot, reverses = gain, child, slot, False
                     if gain + graph.gain[parent, child] > best and _can_reverse(graph, child, slot):
-                        best, best_child, best_slot, reverses = gain + graph.gain[parent, child], child, slot, True
+                        best, best_child, best_slot, reverses = (
+                            gain + graph.gain[parent, child],
+                            child,
+                            slot,
+                            True,
+                        )
         parent, child = _best_addition(graph, best)
         if child < 0:
             if best_child < 0:
@@ -163,16 +182,24 @@ def _copy_changed(changed: np.ndarray, source: Graph, target: Graph) -> None:
         target.bound[child] = source.bound[child]
         if changed[child]:
             changed[child] = False
-            target.parent_counts[child], target.score[child] = source.parent_counts[child], source.score[child]
+            target.parent_counts[child], target.score[child] = (
+                source.parent_counts[child],
+                source.score[child],
+            )
             target.top_gain[child] = source.top_gain[child]
             for slot in range(source.parent_counts[child]):
-                target.parents[child, slot], target.loss[child, slot] = source.parents[child, slot], source.loss[child, slot]
+                target.parents[child, slot], target.loss[child, slot] = (
+                    source.parents[child, slot],
+                    source.loss[child, slot],
+                )
             for parent in range(len(changed)):
                 target.gain[child, parent] = source.gain[child, parent]
 
 
 @allocating
-def _kick(bits: Bits, scorer: Scorer, graph: Graph, best: Graph, stream: np.ndarray, kicks: int, can_remove: bool) -> None:
+def _kick(
+    bits: Bits, scorer: Scorer, graph: Graph, best: Graph, stream: np.ndarray, kicks: int, can_remove: bool
+) -> None:
     """Turn a variable's parents into its children, climb, and keep the outcome unless it is worse."""
     n, former = len(graph.score), np.full(MOST_PARENTS, 0)
     for _ in range(kicks):
@@ -181,7 +208,9 @@ def _kick(bits: Bits, scorer: Scorer, graph: Graph, best: Graph, stream: np.ndar
             pivot = pivot if graph.parent_counts[pivot] else random_below(stream, n)
         spared = random_below(stream, 2)
         for slot in range(graph.parent_counts[pivot] - 1, -1, -1):
-            if graph.rules[pivot, graph.parents[pivot, slot]] == FREE and not (spared and slot and random_below(stream, 2)):
+            if graph.rules[pivot, graph.parents[pivot, slot]] == FREE and not (
+                spared and slot and random_below(stream, 2)
+            ):
                 former[count] = graph.parents[pivot, slot]
                 count += 1
                 _unlink(graph, pivot, slot)
@@ -213,11 +242,13 @@ def search_arcs(
     can_remove: bool = False,
     kicks: int = 0,
     rng: np.random.Generator | None = None,
-    start: Families | None = None,
 ) -> Families:
     """The structure found. `rules[child, parent]` is FORBIDDEN, FREE or REQUIRED, and the required arcs are acyclic."""
     n = len(bits.cardinalities)
-    ancestors, room = no_ancestors(n), min(MOST_PARENTS, n - 1, MOST_PARENTS if max_parents is None else max_parents)
+    ancestors, room = (
+        no_ancestors(n),
+        min(MOST_PARENTS, n - 1, MOST_PARENTS if max_parents is None else max_parents),
+    )
     rules = np.full((n, n), FREE, np.uint8) if rules is None else rules.copy()
     np.fill_diagonal(rules, FORBIDDEN)
     parents, counts, loss = np.zeros((n, room), np.int64), np.zeros(n, np.int64), np.zeros((n, room))
@@ -238,9 +269,6 @@ def search_arcs(
     )
     for child, parent in np.argwhere(rules == REQUIRED).tolist():
         _link(graph, parent, child)
-    if start is not None:
-        for child in range(n):
-            for parent in start.parents[start.parent_start[child]:start.parent_start[child+1]]: _link(graph,parent,child)
     _rescore_all(bits, scorer, graph, can_remove)
     while not _climb(bits, scorer, graph, can_remove, _STEPS_PER_CALL):
         pass
@@ -248,4 +276,6 @@ def search_arcs(
         best, stream = Graph._make([*(array.copy() for array in graph[:-2]), *graph[-2:]]), random_stream(rng)
         for done in range(0, kicks, _KICKS_PER_CALL):
             _kick(bits, scorer, graph, best, stream, min(_KICKS_PER_CALL, kicks - done), can_remove)
-    return flat_families(bits.cardinalities, ancestral_order(ancestors), counts, parents[np.arange(room) < counts[:, None]])
+    return flat_families(
+        bits.cardinalities, ancestral_order(ancestors), counts, parents[np.arange(room) < counts[:, None]]
+    )

@@ -32,7 +32,9 @@ _SETS_PER_CALL = 2048
 
 
 @kernel
-def _last_given_rest(bits: Bits, scoring: Scorer, sets: np.ndarray, nothing: np.ndarray, scores: np.ndarray) -> None:
+def _last_given_rest(
+    bits: Bits, scoring: Scorer, sets: np.ndarray, nothing: np.ndarray, scores: np.ndarray
+) -> None:
     for row in range(len(sets)):
         scores[row] = family_score(bits, scoring, sets[row, -1], sets[row, :-1], nothing)
 
@@ -52,7 +54,10 @@ class Source:
             self.variables = self.function.variables
 
     def positions(self, scope: Sequence[Hashable]) -> list[int]:
-        positions = [self.variables.index(variable) for variable in ([scope] if isinstance(scope, str | int) else scope)]
+        positions = [
+            self.variables.index(variable)
+            for variable in ([scope] if isinstance(scope, str | int) else scope)
+        ]
         require_distinct("the variables of a scope", positions)
         return positions
 
@@ -60,12 +65,20 @@ class Source:
         """State indices from states in order or by name. By default, a table's commonest and else the first."""
         n = len(self.variables)
         if base is None:
-            return np.zeros(n, np.int64) if self.sample is None else np.array([np.bincount(row).argmax() for row in self.sample.points])
+            return (
+                np.zeros(n, np.int64)
+                if self.sample is None
+                else np.array([np.bincount(row).argmax() for row in self.sample.points])
+            )
         if not isinstance(base, Mapping) and len(base) != n:
             raise ValueError(f"the base assignment has {len(base)} states for {n} variables")
-        states = self.variables.fixed_states(base if isinstance(base, Mapping) else dict(zip(self.variables.names, base)))
+        states = self.variables.fixed_states(
+            base if isinstance(base, Mapping) else dict(zip(self.variables.names, base))
+        )
         if states.min() < 0:
-            raise ValueError(f"the base assignment has no state for {self.variables.names[states.argmin()]!r}")
+            raise ValueError(
+                f"the base assignment has no state for {self.variables.names[states.argmin()]!r}"
+            )
         return states
 
     def _log_conditional(self, scope: list[int], base: np.ndarray, blanket: list[int]) -> np.ndarray:
@@ -74,8 +87,13 @@ class Source:
         check_limit("entries in a canonical factor", math.prod(shape), _LARGEST_FACTOR)
         if self.sample is not None:
             points = self.sample.points
-            matching = points[scope][:, (points[blanket] == base[blanket, None].astype(points.dtype)).all(axis=0)]
-            weights = np.bincount(np.ravel_multi_index(matching, shape), minlength=math.prod(shape)).reshape(shape) + self.prior
+            matching = points[scope][
+                :, (points[blanket] == base[blanket, None].astype(points.dtype)).all(axis=0)
+            ]
+            weights = (
+                np.bincount(np.ravel_multi_index(matching, shape), minlength=math.prod(shape)).reshape(shape)
+                + self.prior
+            )
         elif self.true_blanket(scope) <= set(blanket):
             points = np.repeat(base[:, None].astype(self.variables.dtype), math.prod(shape), axis=1)
             points[scope] = np.indices(shape).reshape(len(scope), -1)
@@ -90,7 +108,9 @@ class Source:
     def true_blanket(self, scope: Sequence[int]) -> set[int]:
         """The Markov blanket by equation 37."""
         own = set(scope)
-        return {variable for term in self.function.scopes if own.intersection(term) for variable in term} - own  # type: ignore[union-attr]
+        return {
+            variable for term in self.function.scopes if own.intersection(term) for variable in term
+        } - own  # type: ignore[union-attr]
 
     def log_factor(self, scope: list[int], base: np.ndarray, blanket: list[int] | None) -> np.ndarray:
         """The logarithm of equation 41, or without a blanket of equation 38."""
@@ -100,15 +120,21 @@ class Source:
         logs = self._log_conditional(scope, base, blanket)
         if logs.min() == -np.inf:
             names = [self.variables.names[variable] for variable in scope]
-            raise ValueError(f"canonical factors need positive probabilities, but an assignment of {names} has none")
-        for axis, variable in enumerate(scope):  # The alternating sum over subsets is a difference along each axis.
+            raise ValueError(
+                f"canonical factors need positive probabilities, but an assignment of {names} has none"
+            )
+        for axis, variable in enumerate(
+            scope
+        ):  # The alternating sum over subsets is a difference along each axis.
             logs = logs - logs.take([base[variable]], axis)
         return logs
 
     @cached_property
     def _weighted(self) -> Sample | None:
         """The table; or every point with its probability, if there are few enough."""
-        if self.function is None or np.log2(sizes := self.variables.cardinalities).sum() > math.log2(_MOST_LISTED_POINTS):
+        if self.function is None or np.log2(sizes := self.variables.cardinalities).sum() > math.log2(
+            _MOST_LISTED_POINTS
+        ):
             return self.sample
         probabilities = Enumeration(self.function).probabilities
         points = np.indices(sizes.tolist(), self.variables.dtype).reshape(len(sizes), -1)
@@ -132,7 +158,9 @@ class Source:
             _last_given_rest(sample.bits, scoring, sets[part].astype(np.int64), np.zeros(0), scores[part])
         return without_last - scores / len(sample)
 
-    def entropy_tables(self, pool: Sequence[int], largest: int, given: Sequence[int] = ()) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def entropy_tables(
+        self, pool: Sequence[int], largest: int, given: Sequence[int] = ()
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """For each size from 0: all sets of positions in `pool`, in colexicographic order, and H(given, set)."""
         sets, entropies = np.zeros((1, 0), np.int16), np.zeros(1)
         for count in range(len(given)):
@@ -142,7 +170,9 @@ class Source:
             counts = [math.comb(last, size - 1) for last in range(len(pool))]
             shorter = np.concatenate([np.arange(count) for count in counts])
             sets = np.column_stack([sets[shorter], np.repeat(np.arange(len(pool), dtype=np.int16), counts)])
-            members = np.column_stack([np.tile(np.array(given, np.int32), (len(sets), 1)), np.array(pool, np.int32)[sets]])
+            members = np.column_stack(
+                [np.tile(np.array(given, np.int32), (len(sets), 1)), np.array(pool, np.int32)[sets]]
+            )
             entropies = self._entropies(members, entropies[shorter])
             yield sets, entropies
 
@@ -151,7 +181,9 @@ class Source:
         check_limit("variables in a scope and its blanket", largest, MOST_PARENTS)
         check_limit("variables in a blanket search", pool, 30_000)
         sets = sum(math.comb(pool, size) for size in range(largest + 1))
-        seconds = sum(math.comb(pool, size) * self.seconds_per_entropy(size) for size in range(1, largest + 1))
+        seconds = sum(
+            math.comb(pool, size) * self.seconds_per_entropy(size) for size in range(1, largest + 1)
+        )
         if sets > _MOST_SETS or seconds > _MOST_SECONDS:
             raise TooLargeError(
                 f"the blanket search would score {sets:.3g} sets in about {seconds:.3g} s, past the limit of "
@@ -161,7 +193,12 @@ class Source:
 
 
 def canonical_factor(
-    frame_or_distribution: Any, scope: Sequence[Hashable], base: Any, blanket: Sequence[Hashable] | None = None, *, prior: float = 0.5
+    frame_or_distribution: Any,
+    scope: Sequence[Hashable],
+    base: Any,
+    blanket: Sequence[Hashable] | None = None,
+    *,
+    prior: float = 0.5,
 ) -> DiscreteFactor:
     """The canonical factor of a scope: equation 41 given a `blanket`, and else equation 38.
 
@@ -172,14 +209,22 @@ def canonical_factor(
     source = Source(frame_or_distribution, prior)
     if not (members := source.positions(scope)):
         raise ValueError("the scope is empty")
-    logs = source.log_factor(members, source.base(base), None if blanket is None else source.positions(blanket))
+    logs = source.log_factor(
+        members, source.base(base), None if blanket is None else source.positions(blanket)
+    )
     if np.abs(logs).max() > 700:
-        raise ValueError(f"the factor has an entry of exp({logs.flat[np.abs(logs).argmax()]:.4g}), beyond a float; lower beta")
-    states = {source.variables.names[variable]: list(source.variables.states[variable]) for variable in members}
+        raise ValueError(
+            f"the factor has an entry of exp({logs.flat[np.abs(logs).argmax()]:.4g}), beyond a float; lower beta"
+        )
+    states = {
+        source.variables.names[variable]: list(source.variables.states[variable]) for variable in members
+    }
     return DiscreteFactor(list(states), logs.shape, np.exp(logs), states)
 
 
-def markov_blanket(frame_or_distribution: Any, scope: Sequence[Hashable], b: int | None = None) -> list[Hashable]:
+def markov_blanket(
+    frame_or_distribution: Any, scope: Sequence[Hashable], b: int | None = None
+) -> list[Hashable]:
     """The smallest set of at most `b` variables that leaves the least entropy in the scope (equation 45).
 
     Without `b`, the blanket is read from a distribution's factors (equation 37).
@@ -189,10 +234,16 @@ def markov_blanket(frame_or_distribution: Any, scope: Sequence[Hashable], b: int
     if b is None and source.function is not None:
         return [names[variable] for variable in sorted(source.true_blanket(members))]
     pool = [variable for variable in range(len(names)) if variable not in members]
-    check_limit("variables in a scope and its blanket", len(members) + (largest := min(whole_number("b", b, 0), len(pool))), MOST_PARENTS)
+    check_limit(
+        "variables in a scope and its blanket",
+        len(members) + (largest := min(whole_number("b", b, 0), len(pool))),
+        MOST_PARENTS,
+    )
     source.search_cost(len(pool), largest)
     least, blanket = math.inf, []
-    for (sets, alone), (_, joint) in zip(source.entropy_tables(pool, largest), source.entropy_tables(pool, largest, members)):
+    for (sets, alone), (_, joint) in zip(
+        source.entropy_tables(pool, largest), source.entropy_tables(pool, largest, members)
+    ):
         if (remaining := joint - alone).min() < least - 1e-12:
             least, blanket = remaining.min(), sets[remaining.argmin()].tolist()
     return [names[pool[position]] for position in blanket]
@@ -207,6 +258,19 @@ def hammersley_clifford(distribution: Any, base: Any = None, form: str = "local"
     source = Source(function := as_adf(distribution))
     states = source.base(base)
     check_limit("variables of one factor", max(map(len, function.scopes), default=0), 12)
-    scopes = [list(part) for part in sorted({part for scope in function.scopes for size in range(len(scope)) for part in combinations(sorted(scope), size + 1)})]
-    tables = [source.log_factor(scope, states, sorted(source.true_blanket(scope)) if form == "local" else None) for scope in scopes]
+    scopes = [
+        list(part)
+        for part in sorted(
+            {
+                part
+                for scope in function.scopes
+                for size in range(len(scope))
+                for part in combinations(sorted(scope), size + 1)
+            }
+        )
+    ]
+    tables = [
+        source.log_factor(scope, states, sorted(source.true_blanket(scope)) if form == "local" else None)
+        for scope in scopes
+    ]
     return over(function.variables, scopes, tables, function(states) - Exact(function).log_partition)

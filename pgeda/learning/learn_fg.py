@@ -36,7 +36,16 @@ class LearnFG:
     `base` has a state for each variable; by default a table's commonest. `prior` is added to every count.
     """
 
-    def __init__(self, frame_or_distribution: Any, k: int, b: int, epsilon: float, base: Any = None, *, prior: float = 0.5) -> None:
+    def __init__(
+        self,
+        frame_or_distribution: Any,
+        k: int,
+        b: int,
+        epsilon: float,
+        base: Any = None,
+        *,
+        prior: float = 0.5,
+    ) -> None:
         self.source = Source(frame_or_distribution, prior)
         self.n = n = len(self.source.variables)
         self.k, self.b = min(whole_number("k", k), n), whole_number("b", b, 0)
@@ -54,7 +63,10 @@ class LearnFG:
         binomials = np.array([[math.comb(top, slot + 1) for top in range(self.n)] for slot in range(largest)])
 
         def ranks(members: np.ndarray) -> np.ndarray:
-            return sum((binomials[slot][column] for slot, column in enumerate(members.T)), np.zeros(len(members), np.int64))
+            return sum(
+                (binomials[slot][column] for slot, column in enumerate(members.T)),
+                np.zeros(len(members), np.int64),
+            )
 
         for size in range(1, self.k + 1):
             whole = min(size + self.b, self.n)
@@ -65,7 +77,9 @@ class LearnFG:
                 np.minimum.at(least, scope, remaining)
                 is_best = remaining == least[scope]
                 best[scope[is_best]] = blanket[is_best]
-            found |= dict(zip(map(tuple, sets[size].tolist()), zip(sets[whole - size][best].tolist(), least.tolist())))
+            found |= dict(
+                zip(map(tuple, sets[size].tolist()), zip(sets[whole - size][best].tolist(), least.tolist()))
+            )
         return found
 
     def _named(self, members: Any) -> tuple[Hashable, ...]:
@@ -84,7 +98,10 @@ class LearnFG:
     @cached_property
     def log_factors(self) -> dict[tuple[Hashable, ...], np.ndarray]:
         """Step 2: the logarithm of each canonical factor, before the threshold."""
-        return {self._named(s): self.source.log_factor(list(s), self.base, blanket) for s, (blanket, _) in self._searched.items()}
+        return {
+            self._named(s): self.source.log_factor(list(s), self.base, blanket)
+            for s, (blanket, _) in self._searched.items()
+        }
 
     @cached_property
     def adf(self) -> ADF:
@@ -105,7 +122,11 @@ class LearnFG:
         import pandas as pd
 
         sizes = np.array([np.abs(logs).max() for logs in self.log_factors.values()])
-        columns = {"scope": list(self.blankets), "blanket": list(self.blankets.values()), "entropy": list(self.entropies.values())}
+        columns = {
+            "scope": list(self.blankets),
+            "blanket": list(self.blankets.values()),
+            "entropy": list(self.entropies.values()),
+        }
         return pd.DataFrame(columns | {"largest_log": sizes, "kept": sizes > self.threshold})
 
     def __repr__(self) -> str:
@@ -113,7 +134,9 @@ class LearnFG:
         return f"<LEARN-FG(k={self.k}, b={self.b}): {scopes:,} scopes, {entropies:,} entropies, about {seconds:.2g} s>"
 
 
-def learn_fg(frame_or_distribution: Any, k: int, b: int, epsilon: float, base: Any = None, *, prior: float = 0.5) -> FactorGraph:
+def learn_fg(
+    frame_or_distribution: Any, k: int, b: int, epsilon: float, base: Any = None, *, prior: float = 0.5
+) -> FactorGraph:
     """Learn a pgmpy factor graph with scopes of up to `k` variables and blankets of up to `b`, by enumeration.
 
     It is exact on a distribution and poor on small samples; `learn_factor_graph` is the practical learner.

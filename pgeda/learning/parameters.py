@@ -9,7 +9,9 @@ from pgeda.models.terms import LANES
 
 
 @kernel
-def _count(families: Families, points: np.ndarray, weights: np.ndarray, scratch: np.ndarray, counts: np.ndarray) -> None:
+def _count(
+    families: Families, points: np.ndarray, weights: np.ndarray, scratch: np.ndarray, counts: np.ndarray
+) -> None:
     for child, states in enumerate(families.cardinalities):
         table = counts[families.table_start[child] :]
         for first in range(0, len(weights), LANES):
@@ -25,7 +27,13 @@ def _count(families: Families, points: np.ndarray, weights: np.ndarray, scratch:
 def family_counts(families: Families, points: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     """The total weight of the points at each entry of each table."""
     counts = np.zeros(families.table_start[-1])
-    _count(families, points, np.ones(points.shape[1]) if weights is None else weights, np.empty(LANES, np.uint32), counts)
+    _count(
+        families,
+        points,
+        np.ones(points.shape[1]) if weights is None else weights,
+        np.empty(LANES, np.uint32),
+        counts,
+    )
     return counts
 
 

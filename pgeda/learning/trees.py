@@ -65,7 +65,9 @@ def _find_leaves(bits: Bits, forest: Forest, child: int) -> None:
 def _score_leaf(bits: Bits, scorer: Scorer, forest: Forest, child: int, leaf: int) -> None:
     splits = forest.splits
     for variable in range(len(splits)):
-        splits[variable] = -scorer.penalty * (bits.cardinalities[child] - 1) * (bits.cardinalities[variable] - 1)
+        splits[variable] = (
+            -scorer.penalty * (bits.cardinalities[child] - 1) * (bits.cardinalities[variable] - 1)
+        )
     whole = add_split_scores(bits, scorer, forest.masks[leaf], child, 1.0, splits)
     best, best_variable = 0.0, 0
     for variable in range(len(splits)):
@@ -87,7 +89,9 @@ def _choose_move(bits: Bits, scorer: Scorer, forest: Forest, child: int) -> None
             if forest.split_gain[child, leaf] < 0:  # Merged away.
                 continue
             for state in range(states):
-                counts[leaf, state] = count_within(bits, scorer, forest.masks[leaf], bits.state_start[child] + state, own[:0])
+                counts[leaf, state] = count_within(
+                    bits, scorer, forest.masks[leaf], bits.state_start[child] + state, own[:0]
+                )
             own[leaf] = group_score(scorer, child, counts[leaf], states, 1.0)
             for other in range(leaf):
                 if forest.split_gain[child, other] >= 0:
@@ -116,7 +120,11 @@ def _grow(bits: Bits, scorer: Scorer, forest: Forest, steps: int) -> bool:
                 child, best = variable, forest.best_gain[variable]
         if child < 0:
             return True
-        leaf, partner, first_new = forest.best_leaves[child, 0], forest.best_leaves[child, 1], forest.leaf_counts[child]
+        leaf, partner, first_new = (
+            forest.best_leaves[child, 0],
+            forest.best_leaves[child, 1],
+            forest.leaf_counts[child],
+        )
         variable = forest.split_variable[child, leaf]
         if forest.move_counts[child] + max(bits.cardinalities[variable] - 1, 1) > forest.moves.shape[1]:
             forest.best_gain[child] = 0.0
@@ -124,7 +132,9 @@ def _grow(bits: Bits, scorer: Scorer, forest: Forest, steps: int) -> bool:
         if partner >= 0:
             _append(forest, child, leaf, np.int64(MERGE), np.int64(0), partner)
             forest.split_gain[child, leaf], leaf = -1.0, partner
-        elif best < np.inf and _may_split(forest, child, variable):  # Else the leaf is new, or its split is stale.
+        elif best < np.inf and _may_split(
+            forest, child, variable
+        ):  # Else the leaf is new, or its split is stale.
             for state in range(1, bits.cardinalities[variable]):
                 _append(forest, child, leaf, variable, state, forest.leaf_counts[child])
                 forest.leaf_counts[child] += 1
@@ -139,7 +149,9 @@ def _grow(bits: Bits, scorer: Scorer, forest: Forest, steps: int) -> bool:
     return False
 
 
-def grow_trees(bits: Bits, scorer: Scorer, rules: np.ndarray | None, max_parents: int | None, can_merge: bool) -> Families:
+def grow_trees(
+    bits: Bits, scorer: Scorer, rules: np.ndarray | None, max_parents: int | None, can_merge: bool
+) -> Families:
     """The structure found. With `can_merge`, leaves may merge, which makes the trees decision graphs."""
     n = len(bits.cardinalities)
     ancestors, room = no_ancestors(n), _MOST_MOVES + int(bits.cardinalities.max())
@@ -164,5 +176,10 @@ def grow_trees(bits: Bits, scorer: Scorer, rules: np.ndarray | None, max_parents
     moves = forest.moves[np.arange(room) < forest.move_counts[:, None]]
     parents = np.nonzero(forest.is_parent)[1].copy()
     return flat_families(
-        bits.cardinalities, ancestral_order(ancestors), forest.is_parent.sum(axis=1), parents, forest.move_counts, moves
+        bits.cardinalities,
+        ancestral_order(ancestors),
+        forest.is_parent.sum(axis=1),
+        parents,
+        forest.move_counts,
+        moves,
     )

@@ -61,7 +61,9 @@ def flat_families(
     np.maximum.at(rows, np.repeat(np.arange(n), move_counts), moves[:, 3] + 1.0)
     check_limit("entries in the network's tables", rows @ cardinalities, MAX_TABLE_ENTRIES)
     table_start = offsets(rows.astype(np.int64) * cardinalities)
-    return Families(cardinalities, order, offsets(parent_counts), parents, offsets(move_counts), moves, table_start)
+    return Families(
+        cardinalities, order, offsets(parent_counts), parents, offsets(move_counts), moves, table_start
+    )
 
 
 def build_families(
@@ -129,7 +131,9 @@ class Network:
     def rows(self, child: int, entries: np.ndarray | None = None) -> np.ndarray:
         """The child's rows of probabilities, or of other `entries` laid out like them."""
         start, stop = self.families.table_start[child : child + 2]
-        return (self.probabilities if entries is None else entries)[start:stop].reshape(-1, self.families.cardinalities[child])
+        return (self.probabilities if entries is None else entries)[start:stop].reshape(
+            -1, self.families.cardinalities[child]
+        )
 
     def row_spans(self) -> tuple[np.ndarray, np.ndarray]:
         """The start and the length of every row."""
@@ -150,7 +154,9 @@ class Network:
                 if end != row:
                     extended.append((tests, end))
                 elif variable == MERGE or variable in tests:
-                    extended.append((tests, new_row if variable == MERGE or tests[variable] == state else row))
+                    extended.append(
+                        (tests, new_row if variable == MERGE or tests[variable] == state else row)
+                    )
                 else:
                     for branch in range(self.families.cardinalities[variable]):
                         extended.append((tests | {variable: branch}, new_row if branch == state else row))
@@ -167,7 +173,9 @@ class Network:
             return None
         table = np.empty(shape)
         for tests, row in self.leaves(child):
-            table[tuple(tests.get(parent, slice(None)) for parent in parents)] = self.rows(child, entries)[row]
+            table[tuple(tests.get(parent, slice(None)) for parent in parents)] = self.rows(child, entries)[
+                row
+            ]
         return table
 
     def to_adf(self) -> ADF:

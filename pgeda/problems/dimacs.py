@@ -61,10 +61,14 @@ def parse_wcnf(text: str) -> ADF:
     weights = numbers.values[weight_at]
     numbers.require(weight_at, weights >= 0, "a weight of at least 0, or h")
     is_hard = weights >= top
-    for index in np.flatnonzero((weights == top) & (2**53 <= top < np.inf)):  # Floats cannot tell these apart.
+    for index in np.flatnonzero(
+        (weights == top) & (2**53 <= top < np.inf)
+    ):  # Floats cannot tell these apart.
         is_hard[index] = Decimal(numbers.word(heads[index])) >= Decimal(numbers.word(2))
     if weights[~is_hard].sum() > 2**53:
-        raise numbers.error(heads[np.where(is_hard, 0, weights).argmax()], "the soft weights add up to over 2^53")
+        raise numbers.error(
+            heads[np.where(is_hard, 0, weights).argmax()], "the soft weights add up to over 2^53"
+        )
     is_literal = numbers.values != 0
     is_literal[:first] = is_literal[weight_at] = False
     positions = np.flatnonzero(is_literal)
@@ -72,7 +76,9 @@ def parse_wcnf(text: str) -> ADF:
     n = n if has_header else int(np.abs(literals).max(initial=1))
     clause = np.searchsorted(weight_at, positions) - 1
     function = _clauses(n, clause, literals, np.where(is_hard, -np.inf, 0.0 - weights), 0.0)
-    function.convention = Convention("min", "the weight of falsified soft clauses, with all hard clauses satisfied")
+    function.convention = Convention(
+        "min", "the weight of falsified soft clauses, with all hard clauses satisfied"
+    )
     return function
 
 
@@ -83,7 +89,9 @@ def _check_count(numbers: Numbers, found: int) -> int:
     return declared
 
 
-def _clauses(n: int, clause: np.ndarray, literals: np.ndarray, if_broken: np.ndarray, if_satisfied: float) -> ADF:
+def _clauses(
+    n: int, clause: np.ndarray, literals: np.ndarray, if_broken: np.ndarray, if_satisfied: float
+) -> ADF:
     keys = np.sort((clause * n + np.abs(literals) - 1) * 2 + (literals < 0))
     keys = keys[np.diff(keys, prepend=-1) > 0]
     clause, variable = np.divmod(keys // 2, n)
@@ -94,5 +102,7 @@ def _clauses(n: int, clause: np.ndarray, literals: np.ndarray, if_broken: np.nda
     values = np.stack([np.full(is_term.sum(), if_satisfied), if_broken[is_term]], axis=1).ravel()
     constant = if_satisfied * is_tautology.sum() + if_broken[arities == 0].sum()
     variables = Variables.of_size(n)
-    terms = build_terms(variables.cardinalities, arities[is_term], variable[in_term], values, keys[in_term] % 2, constant)
+    terms = build_terms(
+        variables.cardinalities, arities[is_term], variable[in_term], values, keys[in_term] % 2, constant
+    )
     return ADF.from_terms(variables, terms)

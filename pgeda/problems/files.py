@@ -127,7 +127,10 @@ def with_evidence(function: ADF, evidence: Any) -> ADF:
         source, variables = f" by {Path(evidence).name}", function.variables
         with naming(evidence):
             observed = uai.parse_evidence(read_text(evidence), variables)
-        evidence = {variables.names[variable]: variables.states[variable][state] for variable, state in observed.items()}
+        evidence = {
+            variables.names[variable]: variables.states[variable][state]
+            for variable, state in observed.items()
+        }
     if not evidence:
         return function
     function = function.given(evidence)
@@ -137,7 +140,11 @@ def with_evidence(function: ADF, evidence: Any) -> ADF:
 
 
 def read_problem(
-    path: PathLike, format: str | None = None, sense: str | None = None, instance: int | None = None, evidence: Any = None
+    path: PathLike,
+    format: str | None = None,
+    sense: str | None = None,
+    instance: int | None = None,
+    evidence: Any = None,
 ) -> ADF:
     """Read a problem file as an ADF in which larger is better; `file_value` gives the file's own reading.
 
@@ -157,7 +164,9 @@ def read_problem(
 def read_model(path: PathLike, format: str | None = None) -> ADF | Network:
     """The distribution that a file holds, in flat form."""
     model, format = _parse(path, format)
-    return with_evidence(model, _evidence_beside(path)) if format == "uai" and isinstance(model, ADF) else model
+    return (
+        with_evidence(model, _evidence_beside(path)) if format == "uai" and isinstance(model, ADF) else model
+    )
 
 
 def load_model(path: PathLike, format: str | None = None) -> Any:

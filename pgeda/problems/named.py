@@ -62,7 +62,11 @@ def is_built_in(spec: str, folder: str = ".") -> bool:
 
 
 def is_function_name(spec: str, folder: str = ".") -> bool:
-    return bool(re.fullmatch(r"(.+\.py|[\w.]+):[^\W\d][\w.]*", spec)) and not is_built_in(spec, folder) and not Path(folder, spec).exists()
+    return (
+        bool(re.fullmatch(r"(.+\.py|[\w.]+):[^\W\d][\w.]*", spec))
+        and not is_built_in(spec, folder)
+        and not Path(folder, spec).exists()
+    )
 
 
 def imported_function(spec: str, folder: str = ".") -> Callable[..., Any]:

@@ -30,15 +30,21 @@ def read_table(path: PathLike, header: bool | None = None, case: str | None = No
         first_line, first_row = cells.index[0], cells.iloc[0].tolist()
         if _has_header(cells) if header is None else header:
             if "" in first_row:
-                raise ValueError(f"line {first_line}: column {first_row.index('') + 1} has no name; name it or delete it")
-            require_distinct(f"line {first_line}: column names (give --no-header if these are data)", first_row)
+                raise ValueError(
+                    f"line {first_line}: column {first_row.index('') + 1} has no name; name it or delete it"
+                )
+            require_distinct(
+                f"line {first_line}: column names (give --no-header if these are data)", first_row
+            )
             cells = cells.iloc[1:].set_axis(first_row, axis=1)
         else:
             cells = cells.set_axis([f"x{column}" for column in range(cells.shape[1])], axis=1)
         if cells.empty:
             raise ValueError("there is a header but no rows")
         if len(empty := np.argwhere((cells == "").to_numpy())):
-            places = "; ".join(f"line {cells.index[row]}, column {cells.columns[column]!r}" for row, column in empty[:3])
+            places = "; ".join(
+                f"line {cells.index[row]}, column {cells.columns[column]!r}" for row, column in empty[:3]
+            )
             raise ValueError(f"{len(empty)} empty cells, first at {places}: {ADVICE_ON_EMPTY_CELLS}")
         return pd.DataFrame({name: _states(column.array, name, case) for name, column in cells.items()})
 
@@ -50,7 +56,9 @@ def _cells(text: str) -> pd.DataFrame:
         raise ValueError("the table has no cells")
     try:
         sample = "".join(lines[1:] or lines)
-        separator = csv.Sniffer().sniff(sample[:20_000], ",;\t|" if re.search(r"[,;\t|]", sample) else " ").delimiter
+        separator = (
+            csv.Sniffer().sniff(sample[:20_000], ",;\t|" if re.search(r"[,;\t|]", sample) else " ").delimiter
+        )
     except csv.Error:
         separator = max(",;\t|", key=lines[0].count)
     try:
@@ -59,7 +67,9 @@ def _cells(text: str) -> pd.DataFrame:
         if separator == " " and len(set(filled)) > 1 and filled[0] <= 1:  # One column of several-word states.
             separator, opening, filled = ",", [[""]], [1]
         if filled[0] == 1 < max(filled) and opening[0][0].strip():
-            raise ValueError(f"{lines[0].strip()[:40]!r} looks like a title row; delete it, so that the header is first")
+            raise ValueError(
+                f"{lines[0].strip()[:40]!r} looks like a title row; delete it, so that the header is first"
+            )
         skipped = text[: text.index(lines[0])].count("\n")
         raw = pd.read_csv(
             io.StringIO(text),
@@ -86,7 +96,9 @@ def _trimmed(cell: str) -> str:
 
 def _mapped(column: pd.Categorical, rename: Any) -> pd.Categorical:
     """Rename the categories, which may merge them."""
-    codes, categories = pd.factorize(np.array([rename(label) for label in column.categories], object), sort=True)
+    codes, categories = pd.factorize(
+        np.array([rename(label) for label in column.categories], object), sort=True
+    )
     return pd.Categorical.from_codes(codes[column.codes], categories.tolist())
 
 
@@ -121,5 +133,7 @@ def format_csv(frame: pd.DataFrame) -> str:
     def as_text(cell: Any) -> Any:
         return f"'{cell}" if isinstance(cell, str) and re.match(_FORMULA, cell, re.DOTALL) else cell
 
-    safe = frame.apply(lambda column: column if pd.api.types.is_numeric_dtype(column) else column.map(as_text))
+    safe = frame.apply(
+        lambda column: column if pd.api.types.is_numeric_dtype(column) else column.map(as_text)
+    )
     return safe.rename(columns=as_text).to_csv(index=False, lineterminator="\n")

@@ -19,7 +19,9 @@ from pgeda.report import figures
 from pgeda.search.results import Generation, Result
 
 _MOST_FRAMES, _MOST_EDGES, _MOST_SHOWN_STATES = 200, 50_000, 2000
-_TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("pgeda.report"), autoescape=True, undefined=jinja2.StrictUndefined)
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("pgeda.report"), autoescape=True, undefined=jinja2.StrictUndefined
+)
 
 
 def _rendered(draw: Callable[[Axes], Any], format: str) -> bytes:
@@ -35,10 +37,25 @@ def save_figure(draw: Callable[[Axes], Any], path: PathLike) -> None:
 
 
 def write_page(
-    path: PathLike, title: str, text: str, tables: Mapping[str, pd.DataFrame], drawings: Mapping[str, Callable[[Axes], Any]], **more: Any
+    path: PathLike,
+    title: str,
+    text: str,
+    tables: Mapping[str, pd.DataFrame],
+    drawings: Mapping[str, Callable[[Axes], Any]],
+    **more: Any,
 ) -> None:
-    images = {caption: "data:image/svg+xml;base64," + b64encode(_rendered(draw, "svg")).decode() for caption, draw in drawings.items()}
-    context = {"title": title, "text": text, "tables": tables, "images": images, "facts": {}, "models": None} | more
+    images = {
+        caption: "data:image/svg+xml;base64," + b64encode(_rendered(draw, "svg")).decode()
+        for caption, draw in drawings.items()
+    }
+    context = {
+        "title": title,
+        "text": text,
+        "tables": tables,
+        "images": images,
+        "facts": {},
+        "models": None,
+    } | more
     write_text(path, _TEMPLATES.get_template("page.html").render(context))
 
 
@@ -59,16 +76,24 @@ class RunRecorder:
             self._kept.pop()  # It was there only as the latest.
         if len(self._kept) == _MOST_FRAMES:
             self._kept, self._step = self._kept[::2], 2 * self._step
-        self._kept.append((generation.number, generation.evaluations, generation.best_value, generation.flat_model))
+        self._kept.append(
+            (generation.number, generation.evaluations, generation.best_value, generation.flat_model)
+        )
 
     def _models(self, result: Result) -> dict[str, Any] | None:
         truth = self.truth or result.discovered
         shape = truth or ADF([], [], result.variables.cardinalities, names=result.variables.names)
-        if not self._kept or sum(len(scope) ** 2 for scope in shape.scopes) > 4 * _MOST_EDGES or shape.n > _MOST_EDGES:
+        if (
+            not self._kept
+            or sum(len(scope) ** 2 for scope in shape.scopes) > 4 * _MOST_EDGES
+            or shape.n > _MOST_EDGES
+        ):
             return None
         measure, structures, frames = accuracy_measure(shape), {}, []
         for number, evaluations, best, model in self._kept:
-            if (key := id(getattr(model, "function", model))) not in structures:  # Annealing repeats one structure.
+            if (
+                key := id(getattr(model, "function", model))
+            ) not in structures:  # Annealing repeats one structure.
                 found: Accuracy = measure(model)
                 scores = {name: value for name, value in asdict(found).items() if value == value}
                 structures[key] = {"edges": sorted(model_edges(model, shape.variables)), "accuracy": scores}
@@ -95,6 +120,16 @@ class RunRecorder:
             "seconds": f"{result.seconds:.3g}",
             "seed": result.seed,
         }
-        point = pd.DataFrame(list(result.assignment.items())[:_MOST_SHOWN_STATES], columns=["variable", "state"], dtype=object)
+        point = pd.DataFrame(
+            list(result.assignment.items())[:_MOST_SHOWN_STATES], columns=["variable", "state"], dtype=object
+        )
         drawings = {"Convergence": lambda axes: figures.convergence(result, axes)} if result.feasible else {}
-        write_page(path, title, f"The value is {result.convention.description}.", {"Best point": point}, drawings, facts=facts, models=self._models(result))
+        write_page(
+            path,
+            title,
+            f"The value is {result.convention.description}.",
+            {"Best point": point},
+            drawings,
+            facts=facts,
+            models=self._models(result),
+        )

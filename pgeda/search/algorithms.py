@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pgeda.inference.updates import Updates, term_blocks
 from pgeda.learning.arcs import search_arcs
 from pgeda.learning.bayesian import arc_rules
 from pgeda.learning.neighbourhoods import blanket_scopes
@@ -13,7 +14,6 @@ from pgeda.learning.parameters import fit_network
 from pgeda.learning.sample import Sample, take
 from pgeda.learning.scores import scorer
 from pgeda.learning.trees import grow_trees
-from pgeda.inference.updates import Updates, term_blocks
 from pgeda.models.adf import ADF, over
 from pgeda.models.coerce import as_adf
 from pgeda.models.compiled import random_stream
@@ -75,7 +75,9 @@ class FDA(_Counting):
 
     def learner_for(self, task: Task, size: int) -> Learner:
         if task.known is None and isinstance(self.factorization, str | None):
-            raise ValueError("FDA needs an ADF, or for a black box a list of sets as `factorization`; LFDA learns its own")
+            raise ValueError(
+                "FDA needs an ADF, or for a black box a list of sets as `factorization`; LFDA learns its own"
+            )
         function = task.known or over(task.variables, [], [])
         if self.factorization is None and self.max_clique is None:
             families = fitting_population(function, size).families
@@ -125,7 +127,9 @@ class LFDA(_Counting):
             if self.local_structure == "tables":
                 families = search_arcs(sample.bits, scoring, rules, self.max_parents)
             else:
-                families = grow_trees(sample.bits, scoring, rules, self.max_parents, self.local_structure == "graphs")
+                families = grow_trees(
+                    sample.bits, scoring, rules, self.max_parents, self.local_structure == "graphs"
+                )
             return fit_network(sample, families, self.prior)
 
         return learn
@@ -180,18 +184,29 @@ class FGEDA(Loop):
         from pgeda.learning.factor_graph import fit_factors  # It loads SciPy's optimizers.
 
         def learn(sample: Sample, rng: np.random.Generator) -> ADF:
-            return fit_factors(sample, blanket_scopes(sample, self.max_blanket, self.alpha), self.ridge, steps=25)
+            return fit_factors(
+                sample, blanket_scopes(sample, self.max_blanket, self.alpha), self.ridge, steps=25
+            )
 
         return learn
 
     def has_converged(self, values: np.ndarray, before: np.ndarray | None) -> bool:
         # The prior keeps mutants in every population, so the run ends when selection gets no response.
         mean, spread = mean_and_spread(values)
-        return super().has_converged(values, before) or (before is not None and mean - mean_and_spread(before)[0] < 0.1 * spread)
+        return super().has_converged(values, before) or (
+            before is not None and mean - mean_and_spread(before)[0] < 0.1 * spread
+        )
 
-    def sample(self, model: ADF | Network, size: int, selected: Sample, rng: np.random.Generator) -> np.ndarray:
+    def sample(
+        self, model: ADF | Network, size: int, selected: Sample, rng: np.random.Generator
+    ) -> np.ndarray:
         function, weights = as_adf(model), selected.weights
-        points = take(selected.points, rng.choice(len(selected), size, p=None if weights is None else weights / weights.sum()))
+        points = take(
+            selected.points,
+            rng.choice(len(selected), size, p=None if weights is None else weights / weights.sum()),
+        )
         blocks = term_blocks(function, np.arange(len(function.scopes)))
-        Updates(function.terms, np.full(function.n, -1), blocks).run(points, 1.0, self.sweeps, random_stream(rng))
+        Updates(function.terms, np.full(function.n, -1), blocks).run(
+            points, 1.0, self.sweeps, random_stream(rng)
+        )
         return points

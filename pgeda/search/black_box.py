@@ -8,8 +8,8 @@ import numpy as np
 from pgeda.inference import ancestral
 from pgeda.models.adf import Boltzmann
 from pgeda.search.known import optimum_of
-from pgeda.search.pyramid import Pyramid
 from pgeda.search.noise import NoisySearch, looks_noisy
+from pgeda.search.pyramid import Pyramid
 from pgeda.search.task import Batch, Outcome, Search, Steps, Task
 from pgeda.structure.discovery import Prober, random_points
 from pgeda.structure.probing import Memory, Probing, key_of
@@ -82,7 +82,11 @@ class BlackBoxSearch:
     def _solve(self, effort: float) -> Steps[None]:
         task, polynomial = self.task, self.prober.polynomial
         if self.solved_terms != len(polynomial.coefficients):
-            task.discovered, self.solved_terms, self.is_solved = polynomial.to_adf(), len(polynomial.coefficients), False
+            task.discovered, self.solved_terms, self.is_solved = (
+                polynomial.to_adf(),
+                len(polynomial.coefficients),
+                False,
+            )
         if task.discovered is not None and not self.is_solved:
             task.method = "discovery"
             point, model, self.is_solved = yield from optimum_of(task.discovered, task, effort)
@@ -115,14 +119,18 @@ class BlackBoxSearch:
         task = self.task
         task.method = "pyramid"
         if self.discover and not self.pyramid.levels:
-            self.pyramid.known_sets = [np.array(scope) for scope in self.prober.polynomial.scopes() if len(scope) > 2]
+            self.pyramid.known_sets = [
+                np.array(scope) for scope in self.prober.polynomial.scopes() if len(scope) > 2
+            ]
             yield from self._run(self.pyramid.raise_point(self.prober.linear_optimum()))
         while task.evaluations < until:
             if len(self.memory.values) >= self.space:
                 return "converged"
             if task.best_value > self.best:
                 self.best, self.improved_at = task.best_value, task.evaluations
-            patience = (3 if task.target is None else 10) * self.improved_at + 400 * (len(task.variables) + 50)
+            patience = (3 if task.target is None else 10) * self.improved_at + 400 * (
+                len(task.variables) + 50
+            )
             if self.repeats > _FRUITLESS_POINTS or (not task.has_budget and task.evaluations > patience):
                 return "stalled"
             before = task.evaluations
@@ -139,8 +147,13 @@ class BlackBoxSearch:
         """Mutate the best point for a share of the evaluations that grows while this finds the improvements."""
         task, best = self.task, self.task.best_value
         if best > self.wanderer[1]:
-            self.wanderer, self.wander_share = (task.best_point, best), max(self.wander_share / 2, _LEAST_WANDER_SHARE)
-        self.wanderer = yield from self._run(self.pyramid.wander(self.wanderer[0], int(spent * self.wander_share) + 1))
+            self.wanderer, self.wander_share = (
+                (task.best_point, best),
+                max(self.wander_share / 2, _LEAST_WANDER_SHARE),
+            )
+        self.wanderer = yield from self._run(
+            self.pyramid.wander(self.wanderer[0], int(spent * self.wander_share) + 1)
+        )
         if self.wanderer[1] > best:
             self.wander_share = min(2 * self.wander_share, 3.0)
             yield from self._run(self.pyramid.raise_point(self.wanderer[0]))

@@ -21,7 +21,11 @@ class Checkpoint:
     def __init__(self, path: PathLike, objective: Objective, seed: int | None) -> None:
         self.path, self.sign, self.dtype = Path(path), objective.sign, objective.variables.dtype
         self.logged: dict[bytes, deque[float]] = defaultdict(deque)
-        header = {"format": FORMAT, "version": VERSION, "seed": secrets.randbits(32) if seed is None else int(seed)}
+        header = {
+            "format": FORMAT,
+            "version": VERSION,
+            "seed": secrets.randbits(32) if seed is None else int(seed),
+        }
         header["cardinalities"] = objective.variables.cardinalities.tolist()
         if not self.path.exists() or not self.path.stat().st_size:
             write_text(path, json.dumps(header) + "\n")
@@ -40,7 +44,9 @@ class Checkpoint:
                 raise ValueError("this is not a pgeda checkpoint; choose another file name")
             for key in ["version", "cardinalities", *([] if seed is None else ["seed"])]:
                 if header.get(key) != expected[key]:
-                    raise ValueError(f"the checkpoint has {key} {header.get(key)}, but this run has {expected[key]}")
+                    raise ValueError(
+                        f"the checkpoint has {key} {header.get(key)}, but this run has {expected[key]}"
+                    )
             for number, line in enumerate(iter(file.readline, b""), 2):
                 if not line.endswith(b"\n"):  # The run was killed while it wrote this line.
                     file.truncate(file.tell() - len(line))
@@ -48,7 +54,9 @@ class Checkpoint:
                 try:
                     states, value = json.loads(line)
                     point = objective.variables.population([states])[:, 0]
-                    self.logged[point.tobytes()].append(objective.checked_value(-math.inf if value is None else value, point))
+                    self.logged[point.tobytes()].append(
+                        objective.checked_value(-math.inf if value is None else value, point)
+                    )
                 except (ValueError, TypeError) as error:
                     raise ValueError(f"line {number} is damaged: {error}") from None
         return stored_seed
@@ -59,5 +67,10 @@ class Checkpoint:
         return values.popleft() if values else None
 
     def log(self, point: np.ndarray, value: float) -> None:
-        self.file.write(json.dumps([point.tolist(), value * self.sign if value > -math.inf else None], separators=(",", ":")) + "\n")
+        self.file.write(
+            json.dumps(
+                [point.tolist(), value * self.sign if value > -math.inf else None], separators=(",", ":")
+            )
+            + "\n"
+        )
         self.file.flush()

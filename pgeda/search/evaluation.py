@@ -47,19 +47,31 @@ def _one_by_one(driver: Driver, values: np.ndarray, checkpoint: Checkpoint | Non
     return done
 
 
-def _in_jobs(driver: Driver, values: np.ndarray, executor: Executor | None, checkpoint: Checkpoint | None) -> None:
+def _in_jobs(
+    driver: Driver, values: np.ndarray, executor: Executor | None, checkpoint: Checkpoint | None
+) -> None:
     objective, points = driver.objective, driver.pending
     if checkpoint is not None:
         values[:] = np.array([checkpoint.recall(point) for point in points.T], float)
 
     def finish(chosen: np.ndarray, returned: object) -> None:
         part = points[:, chosen]
-        values[chosen] = objective.checked_values(returned, part) if objective.vectorized else objective.checked_value(returned, part[:, 0])
+        values[chosen] = (
+            objective.checked_values(returned, part)
+            if objective.vectorized
+            else objective.checked_value(returned, part[:, 0])
+        )
         if checkpoint is not None:
             for point, value in zip(part.T, values[chosen].tolist()):
                 checkpoint.log(point, value)
 
-    size = objective.points_per_call if executor is None else _POINTS_PER_VECTORIZED_JOB if objective.vectorized else 1
+    size = (
+        objective.points_per_call
+        if executor is None
+        else _POINTS_PER_VECTORIZED_JOB
+        if objective.vectorized
+        else 1
+    )
     unknown = np.flatnonzero(np.isnan(values))
     jobs = [unknown[first : first + size] for first in range(0, len(unknown), size)][::-1]
     if executor is None:
@@ -71,7 +83,9 @@ def _in_jobs(driver: Driver, values: np.ndarray, executor: Executor | None, chec
         while jobs or running:
             while jobs and len(running) < _JOBS_IN_FLIGHT:
                 rows = objective.arguments(points[:, jobs[-1]])
-                running[executor.submit(objective.function, rows if objective.vectorized else rows[0])] = jobs.pop()
+                running[executor.submit(objective.function, rows if objective.vectorized else rows[0])] = (
+                    jobs.pop()
+                )
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 finish(running.pop(future), future.result())
             if time.perf_counter() >= driver.deadline:

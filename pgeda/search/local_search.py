@@ -79,7 +79,11 @@ class HillClimber:
             yield from _keep_improvements(offspring, climbing[moved], np.ascontiguousarray(trials[:, moved]))
             return
         sizes = task.variables.cardinalities
-        moves = [(variable, shift) for variable in task.rng.permutation(len(sizes)) for shift in range(1, sizes[variable])]
+        moves = [
+            (variable, shift)
+            for variable in task.rng.permutation(len(sizes))
+            for shift in range(1, sizes[variable])
+        ]
         failures, step = np.zeros(offspring.size, np.int64), 0
         while len(climbing := climbing[failures[climbing] < len(moves)]):
             (variable, shift), trials = moves[step % len(moves)], take(offspring.points, climbing)
@@ -98,7 +102,7 @@ class SubstructuralSearch:
     """
 
     probability: float = 5e-4
-    method: str = "schema"
+    method: str = "least_squares"
     evaluate_steps: bool = False
 
     def __post_init__(self) -> None:
@@ -123,7 +127,9 @@ class SubstructuralSearch:
             trials[family] = np.tile(settings, len(chosen))
             points[family] = settings[:, fitness(trials).reshape(len(chosen), -1).argmax(axis=1)]
             if self.evaluate_steps and (moved := (points != offspring.points[:, chosen]).any(axis=0)).any():
-                yield from _keep_improvements(offspring, chosen[moved], np.ascontiguousarray(points[:, moved]))
+                yield from _keep_improvements(
+                    offspring, chosen[moved], np.ascontiguousarray(points[:, moved])
+                )
                 points = take(offspring.points, chosen)
         if not self.evaluate_steps:
             yield from _keep_improvements(offspring, chosen, points)

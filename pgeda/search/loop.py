@@ -3,32 +3,25 @@
 import math
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from pgeda.inference import ancestral
 from pgeda.inference.distributions import draw
-from pgeda.learning.sample import Sample, take
+from pgeda.learning.sample import Sample
 from pgeda.models.adf import ADF
 from pgeda.models.coerce import as_adf, as_model
 from pgeda.models.limits import whole_number
 from pgeda.models.network import Network
 from pgeda.search.replacement import Elitist
 from pgeda.search.selection import Truncation
-from pgeda.search.surrogate import Surrogate, fit_fitness
+from pgeda.search.surrogate import Relaxation, Surrogate
 from pgeda.search.task import Batch, Population, Search, Steps, Task
 
 Learner = Callable[[Sample, np.random.Generator], Any]
 _LARGEST_AUTOMATIC_ENTRIES = 2**28
-
-
-def _joined(first: Population, second: Population) -> Population:
-    return Population(*(np.concatenate(parts, axis=-1) for parts in zip(first, second)))
-
-
-def _subset(population: Population, chosen: np.ndarray) -> Population:
-    return Population(take(population.points, chosen), population.values[chosen], population.estimated[chosen])
 
 
 @dataclass(frozen=True)
@@ -61,7 +54,9 @@ class Loop:
     def learner_for(self, task: Task, size: int) -> Learner:
         raise NotImplementedError
 
-    def sample(self, model: ADF | Network, size: int, selected: Sample, rng: np.random.Generator) -> np.ndarray:
+    def sample(
+        self, model: ADF | Network, size: int, selected: Sample, rng: np.random.Generator
+    ) -> np.ndarray:
         return draw(model, size, rng)
 
     def has_converged(self, values: np.ndarray, before: np.ndarray | None) -> bool:
@@ -80,31 +75,44 @@ class Loop:
             # A small population fails on a deceptive function however often it is tried.
             is_large = size >= min(max(100 * n, 2000), largest)
             is_flat = reason == "converged" and task.evaluations - evaluations_before <= size
-            if is_large and fruitless >= (3 if task.target is None else 5) and (is_flat or not task.has_budget):
+            if (
+                is_large
+                and fruitless >= (3 if task.target is None else 5)
+                and (is_flat or not task.has_budget)
+            ):
                 return reason
             size = min(2 * size, largest)
 
     def run(self, task: Task, size: int) -> Search:
         task.population, rng = size, task.rng
-        learn, offspring_count = self.learner_for(task, size), getattr(self.replacement, "offspring", int)(size)
+        learn, offspring_count = (
+            self.learner_for(task, size),
+            getattr(self.replacement, "offspring", int)(size),
+        )
         start = Network.uniform(task.variables, task.known and task.known.allowed_states())
-        population = yield from self._evaluated(task, ancestral.draw(start, size, rng))
-        known_values, best, idle, generation = population, population.values.max(), 0, 0
-        patience = self.patience or int((2 if self.population is None else 8) * (5 + math.sqrt(len(task.variables))))
-        before = None
+        evaluated = partial(self._evaluated, task)
+        relaxation = self.surrogate and Relaxation(self.surrogate, task, evaluated)
+        population = yield from (relaxation.first_population if relaxation else evaluated)(
+            ancestral.draw(start, size, rng)
+        )
+        before, best, idle, generation = None, population.values[~population.estimated].max(), 0, 0
+        lavishness = 2 if self.population is None else 8 if task.has_budget else 3
+        patience = self.patience or int(lavishness * (5 + math.sqrt(len(task.variables))))
         while not self.has_converged(population.values, before):
             if idle >= patience or generation == self.max_generations:
                 return "stalled" if idle >= patience else "generations"
-            selected = Sample.selected(task.variables, population.points, self._weights(population.values, rng))
+            selected = Sample.selected(
+                task.variables, population.points, self._weights(population.values, rng)
+            )
             model = self._in_order(learn(selected, rng), task)
             points = self.sample(model, offspring_count, selected, rng)
-            if self.surrogate is None:
-                offspring = yield from self._evaluated(task, points, model)
-                known_values = population
-            else:
-                offspring, known_values = yield from self._relaxed(task, points, model, known_values, population, self.surrogate)
+            offspring = yield from (
+                relaxation.offspring(points, model, population) if relaxation else evaluated(points, model)
+            )
             if hasattr(self.local_search, "improve"):
-                yield from self.local_search.improve(task, offspring, model, known_values)
+                yield from self.local_search.improve(
+                    task, offspring, model, relaxation.archive if relaxation else population
+                )
             before, population = population.values, self._replaced(population, offspring, rng)
             top = offspring.values[~offspring.estimated].max()
             best, idle, generation = max(best, top), 0 if top > best else idle + 1, generation + 1
@@ -115,40 +123,44 @@ class Loop:
             points = task.variables.population(self.local_search(points.T.astype(np.int64), task.rng))
         return Population.evaluated(points, (yield Batch(points, model)))
 
-    def _relaxed(
-        self, task: Task, points: np.ndarray, model: Any, archive: Population, population: Population, surrogate: Surrogate
-    ) -> Steps[tuple[Population, Population]]:
-        """Evaluate a share of the points and estimate the rest. Returns them, and the archive of real values."""
-        if not isinstance(model, Network):
-            raise ValueError("a surrogate needs an algorithm that learns a Bayesian network")
-        count = math.ceil(surrogate.evaluated * points.shape[1])
-        # The point that looks best is among those evaluated, or the optimum could be sampled and go unnoticed.
-        fitness = fit_fitness(model, archive.points, archive.values, surrogate.method)
-        estimates = fitness(points)
-        points[:, [0, estimates.argmax()]] = points[:, [estimates.argmax(), 0]]
-        estimates[[0, estimates.argmax()]] = estimates[[estimates.argmax(), 0]]
-        real = yield from self._evaluated(task, points[:, :count].copy(), model)
-        population.values[population.estimated] = fitness(take(population.points, np.flatnonzero(population.estimated)))
-        guessed = Population(points[:, count:], estimates[count:], np.ones(len(estimates) - count, bool))
-        return _joined(real, guessed), _joined(archive, real)
-
     def _weights(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         weights = np.asarray(self.selection(values.copy(), rng))
         if weights.shape != values.shape or not (weights.min() >= 0 and 0 < weights.max() < np.inf):
-            raise ValueError(f"the selection must give {len(values)} finite weights of at least 0, not all 0, but gave {weights}")
+            raise ValueError(
+                f"the selection must give {len(values)} finite weights of at least 0, not all 0, but gave {weights}"
+            )
         return weights
 
     def _in_order(self, model: Any, task: Task) -> ADF | Network:
         flat = as_model(model)
-        if flat.variables is task.variables or (flat.variables.names, flat.variables.states) == (task.variables.names, task.variables.states):
+        if flat.variables is task.variables or (flat.variables.names, flat.variables.states) == (
+            task.variables.names,
+            task.variables.states,
+        ):
             return flat
         return as_adf(flat).aligned(task.variables)
 
-    def _replaced(self, population: Population, offspring: Population, rng: np.random.Generator) -> Population:
-        survivors, total = np.asarray(self.replacement(population, offspring, rng)), population.size + offspring.size
-        if survivors.ndim != 1 or survivors.dtype.kind not in "iu" or not survivors.size or not 0 <= survivors.min() <= survivors.max() < total:
-            raise ValueError(f"the replacement must give positions from 0 to {total - 1}, but gave {survivors}")
+    def _replaced(
+        self, population: Population, offspring: Population, rng: np.random.Generator
+    ) -> Population:
+        survivors, total = (
+            np.asarray(self.replacement(population, offspring, rng)),
+            population.size + offspring.size,
+        )
+        if (
+            survivors.ndim != 1
+            or survivors.dtype.kind not in "iu"
+            or not survivors.size
+            or not 0 <= survivors.min() <= survivors.max() < total
+        ):
+            raise ValueError(
+                f"the replacement must give positions from 0 to {total - 1}, but gave {survivors}"
+            )
         kept = len(survivors) - offspring.size
-        if kept >= 0 and (survivors[kept:] == np.arange(population.size, total)).all() and survivors[:kept].max(initial=0) < population.size:
-            return _joined(_subset(population, survivors[:kept]), offspring)  # Copying runs beats picking points.
-        return _subset(_joined(population, offspring), survivors)
+        if (
+            kept >= 0
+            and (survivors[kept:] == np.arange(population.size, total)).all()
+            and survivors[:kept].max(initial=0) < population.size
+        ):
+            return population.subset(survivors[:kept]).joined(offspring)  # Copying runs beats picking points.
+        return population.joined(offspring).subset(survivors)

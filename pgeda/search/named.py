@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from pgeda.models.limits import one_of
 from pgeda.problems.named import call, parse_call
 from pgeda.search.algorithms import BOA, FDA, FGEDA, HBOA, LFDA, UMDA
 from pgeda.search.auto import Auto
@@ -13,7 +14,6 @@ from pgeda.search.replacement import Elitist, ReplaceWorst, RestrictedTournament
 from pgeda.search.selection import SDS, Boltzmann, Tournament, Truncation
 from pgeda.search.surrogate import Surrogate
 from pgeda.search.task import Algorithm
-from pgeda.models.limits import one_of
 
 ALGORITHMS: dict[str, Callable[..., Algorithm]] = {
     "auto": Auto,
@@ -28,7 +28,12 @@ ALGORITHMS: dict[str, Callable[..., Algorithm]] = {
 }
 _PARTS: dict[str, dict[str, Callable[..., Any]]] = {
     "selection": {"truncation": Truncation, "tournament": Tournament, "boltzmann": Boltzmann, "sds": SDS},
-    "replacement": {"elitist": Elitist, "full": lambda: Elitist(0), "worst": ReplaceWorst, "rtr": RestrictedTournament},
+    "replacement": {
+        "elitist": Elitist,
+        "full": lambda: Elitist(0),
+        "worst": ReplaceWorst,
+        "rtr": RestrictedTournament,
+    },
     "local_search": {"hill": HillClimber, "substructural": SubstructuralSearch},
     "surrogate": {"surrogate": Surrogate},
 }
@@ -42,8 +47,20 @@ def _built(kind: str, choices: dict[str, Callable[..., Any]], spec: str, **more:
 
 def _with_parts(settings: dict[str, Any]) -> dict[str, Any]:
     """TOML has no null, so "none" stands for it, except where that is a choice of its own."""
-    built = {key: _built(key, _PARTS[key], value) for key, value in settings.items() if key in _PARTS and isinstance(value, str) and value != "none"}
-    return settings | built | {key: "none" if key == "correction" else None for key, value in settings.items() if value in ("none", None)}
+    built = {
+        key: _built(key, _PARTS[key], value)
+        for key, value in settings.items()
+        if key in _PARTS and isinstance(value, str) and value != "none"
+    }
+    return (
+        settings
+        | built
+        | {
+            key: "none" if key == "correction" else None
+            for key, value in settings.items()
+            if value in ("none", None)
+        }
+    )
 
 
 def named_algorithm(algorithm: Any, **settings: Any) -> Algorithm:
@@ -51,4 +68,8 @@ def named_algorithm(algorithm: Any, **settings: Any) -> Algorithm:
         return _built("algorithm", ALGORITHMS, algorithm or "auto", **settings)
     if isinstance(algorithm, type) or not hasattr(algorithm, "search"):
         raise TypeError(f"algorithm must be a name or an object such as pgeda.LFDA(), not {algorithm!r}")
-    return call(repr(algorithm), lambda: replace(algorithm, **_with_parts(settings)), [], {}) if settings else algorithm
+    return (
+        call(repr(algorithm), lambda: replace(algorithm, **_with_parts(settings)), [], {})
+        if settings
+        else algorithm
+    )

@@ -25,13 +25,17 @@ def looks_noisy(task: Task, base: np.ndarray) -> Probing[bool]:
     if len(chosen) < _CUBE:
         return False
     changes = tuple((variable, (int(base[variable]) + 1) % sizes[variable]) for variable in chosen)
-    values = yield [changed(base, subset) for subset in subsets_of(changes)] + random_points(task.variables, 16, task.rng)
+    values = yield [changed(base, subset) for subset in subsets_of(changes)] + random_points(
+        task.variables, 16, task.rng
+    )
     if -math.inf in values or not (unit := max(map(abs, values))):
         return False
     cube, far = np.split(np.array(values) / unit, [2**_CUBE])
     spectrum, order = np.abs(walsh_transform(cube)) * 2 ** (_CUBE / 2), np.bitwise_count(np.arange(2**_CUBE))
     noise = np.median(spectrum[order >= 3])
-    is_flat = noise > 0.2 * np.quantile(spectrum[order == 2], 0.3) and spectrum[order >= 4].mean() > 0.2 * noise
+    is_flat = (
+        noise > 0.2 * np.quantile(spectrum[order == 2], 0.3) and spectrum[order >= 4].mean() > 0.2 * noise
+    )
     return bool(is_flat and 1e-12 < noise < far.std() / 1.2)
 
 
@@ -61,7 +65,9 @@ class NoisySearch:
         if task.keeps_best:
             task.best_value = yield from self._measure(task.best_point, 4)  # type: ignore[arg-type]
         mean = yield from self._measure(point, 2)
-        while len(own) < _FINAL_REPEATS and (not task.keeps_best or mean + 2 * self.spread / len(own) ** 0.5 > task.best_value):
+        while len(own) < _FINAL_REPEATS and (
+            not task.keeps_best or mean + 2 * self.spread / len(own) ** 0.5 > task.best_value
+        ):
             mean = yield from self._measure(point, len(own))
         is_clear = not task.keeps_best or mean > task.best_value + self.spread / 4
         if not task.keeps_best or mean > task.best_value:
@@ -74,7 +80,10 @@ class NoisySearch:
         while task.has_budget or fruitless < 2:
             memory, pyramid, started = Memory(), Pyramid(task.variables, task.rng), task.evaluations
             improved_at, fruitless = started, fruitless + 1
-            while task.evaluations - improved_at < improved_at - started + 150 * len(task.variables) * self.repeats:
+            while (
+                task.evaluations - improved_at
+                < improved_at - started + 150 * len(task.variables) * self.repeats
+            ):
                 use_best = task.keeps_best and task.rng.random() < 0.1
                 start = task.best_point if use_best else random_points(task.variables, 1, task.rng)[0]
                 point = yield from memory.run(pyramid.raise_point(start), self._averaged)  # type: ignore[arg-type]

@@ -49,7 +49,9 @@ class _Level:
         return self._clusters
 
 
-def _information(variables: Variables, rows: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def _information(
+    variables: Variables, rows: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
     chosen = np.sort(rng.permutation(len(variables))[:_MOST_CLUSTERED])
     return chosen, information_matrix(Sample(Variables(variables.cardinalities[chosen]), rows.T[chosen]))
 
@@ -86,11 +88,18 @@ class Pyramid:
     def climb(self, point: np.ndarray) -> Probing[tuple[np.ndarray, float]]:
         """Take single changes that do no harm until none helps. While changes do nothing, try them in doubling groups."""
         sizes, (value,) = self.variables.cardinalities.tolist(), (yield [point])
-        moves = [(v, shift) for shift in range(1, max(sizes)) for v in self.rng.permutation(len(sizes)).tolist() if shift < sizes[v]]
+        moves = [
+            (v, shift)
+            for shift in range(1, max(sizes))
+            for v in self.rng.permutation(len(sizes)).tolist()
+            if shift < sizes[v]
+        ]
         position = tried = neutral = 0
         while tried < len(moves):
             count = min(max(neutral // 3, 1), len(moves) - tried, len(moves) - position)
-            group = [(v, (int(point[v]) + shift) % sizes[v]) for v, shift in moves[position : position + count]]
+            group = [
+                (v, (int(point[v]) + shift) % sizes[v]) for v, shift in moves[position : position + count]
+            ]
             (outcome,) = yield [trial := changed(point, group)]
             if outcome < value and count > 1:
                 neutral //= 2

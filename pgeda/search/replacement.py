@@ -70,15 +70,25 @@ class RestrictedTournament:
 
     def __call__(self, population: Population, offspring: Population, rng: np.random.Generator) -> np.ndarray:
         points = np.concatenate([population.points, offspring.points], axis=1).T
-        planes = np.stack([packed(points >> plane & 1) for plane in range(max(int(points.max()).bit_length(), 1))], axis=2)
+        planes = np.stack(
+            [packed(points >> plane & 1) for plane in range(max(int(points.max()).bit_length(), 1))], axis=2
+        )
         window = self.window or max(min(points.shape[1], population.size // 20), 1)
         survivors = np.arange(population.size)
-        _challenge(planes, np.concatenate([population.values, offspring.values]), survivors, window, random_stream(rng))
+        _challenge(
+            planes,
+            np.concatenate([population.values, offspring.values]),
+            survivors,
+            window,
+            random_stream(rng),
+        )
         return survivors
 
 
 @kernel
-def _challenge(planes: np.ndarray, values: np.ndarray, survivors: np.ndarray, window: int, stream: np.ndarray) -> None:
+def _challenge(
+    planes: np.ndarray, values: np.ndarray, survivors: np.ndarray, window: int, stream: np.ndarray
+) -> None:
     """`planes[point, word]` holds each bit of the states of 64 variables."""
     for newcomer in range(len(survivors), len(values)):
         nearest, least = 0, 1 << 60

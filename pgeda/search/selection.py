@@ -70,7 +70,9 @@ class Tournament:
         if self.replacement:
             players = rng.integers(count, size=(count, self.size))
         else:
-            players = np.concatenate([rng.permutation(count) for _ in range(self.size)]).reshape(count, self.size)
+            players = np.concatenate([rng.permutation(count) for _ in range(self.size)]).reshape(
+                count, self.size
+            )
         copies = np.bincount(players[np.arange(count), values[players].argmax(axis=1)], minlength=count)
         allowed_copies = copies * (values > -np.inf)
         return allowed_copies if allowed_copies.any() else copies

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from pgeda.learning.sample import take
 from pgeda.models.adf import ADF
 from pgeda.models.variables import Variables
 
@@ -49,7 +50,9 @@ class Task:
     population: int | None = None
     discovered: ADF | None = None
     bound: float = math.inf  # No point is better than this: reaching it is a proof.
-    keeps_best: bool = False  # Under noise the search says which point is best: the highest value is only lucky.
+    keeps_best: bool = (
+        False  # Under noise the search says which point is best: the highest value is only lucky.
+    )
 
     @property
     def has_budget(self) -> bool:
@@ -81,6 +84,16 @@ class Population(NamedTuple):
     @classmethod
     def evaluated(cls, points: np.ndarray, values: np.ndarray) -> "Population":
         return cls(points, values, np.zeros(len(values), bool))
+
+    @classmethod
+    def guessed(cls, points: np.ndarray, values: np.ndarray) -> "Population":
+        return cls(points, values, np.ones(len(values), bool))
+
+    def joined(self, other: "Population") -> "Population":
+        return Population(*(np.concatenate(parts, axis=-1) for parts in zip(self, other)))
+
+    def subset(self, chosen: np.ndarray) -> "Population":
+        return Population(take(self.points, chosen), self.values[chosen], self.estimated[chosen])
 
     @property
     def size(self) -> int:

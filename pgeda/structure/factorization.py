@@ -154,7 +154,9 @@ class Factorization:
 
         names = self.function.names
         columns = {"S": self.sets, "B": self.residuals, "C": self.separators, "D": self.histories}
-        table = pd.DataFrame({key: [tuple(names[v] for v in members) for members in sets] for key, sets in columns.items()})
+        table = pd.DataFrame(
+            {key: [tuple(names[v] for v in members) for members in sets] for key, sets in columns.items()}
+        )
         table["condition 13"] = ~table.index.isin(self.empty_residuals)
         table["condition 14"] = ~table.index.isin(self.rip_violations)
         return table
@@ -180,11 +182,16 @@ def _merged(families: Iterable[tuple[int, Sequence[int]]]) -> Sets:
 def junction_tree(function: ADF, most_entries: float = math.inf) -> Factorization | None:
     """The exact factorization of a good elimination order, if no clique has more than `most_entries`."""
     terms = function.terms
-    tree = best_tree(Hypergraph(terms.cardinalities, terms.scope_start, terms.scope), min(most_entries * function.n, 2.0**30))
+    tree = best_tree(
+        Hypergraph(terms.cardinalities, terms.scope_start, terms.scope),
+        min(most_entries * function.n, 2.0**30),
+    )
     if tree is None or (tree.message_size * terms.cardinalities[tree.order]).max() > most_entries:
         return None
     separators = np.split(tree.separator, tree.separator_start[1:-1])
-    families = [(variable, separator.tolist()) for variable, separator in zip(tree.order.tolist(), separators)]
+    families = [
+        (variable, separator.tolist()) for variable, separator in zip(tree.order.tolist(), separators)
+    ]
     return Factorization(function, _merged(reversed(families)), "junction_tree")
 
 
@@ -227,7 +234,12 @@ def _grid(function: ADF) -> Factorization:
     for cell in range(function.n):
         row, column = divmod(cell, columns)
         around = [(row, column - 1), (row - 1, column - 1), (row - 1, column), (row - 1, column + 1)]
-        families.append((cell, [down * columns + across for down, across in around if down >= 0 and 0 <= across < columns]))
+        families.append(
+            (
+                cell,
+                [down * columns + across for down, across in around if down >= 0 and 0 <= across < columns],
+            )
+        )
     return Factorization(function, _merged(families), "grid")
 
 
@@ -240,7 +252,9 @@ def factorize(f: Any, method: Any = "junction_tree", max_clique: int | None = No
     function = as_adf(f)
     cap = math.inf if max_clique is None else whole_number("max_clique", max_clique)
     if isinstance(method, Factorization):
-        method = [[method.function.variables.names[variable] for variable in members] for members in method.sets]
+        method = [
+            [method.function.variables.names[variable] for variable in members] for members in method.sets
+        ]
     if not isinstance(method, str):
         sets = [[function.variables.index(variable) for variable in members] for members in method]
         for position, members in enumerate(sets):
@@ -255,9 +269,15 @@ def factorize(f: Any, method: Any = "junction_tree", max_clique: int | None = No
             if exact is None and max_clique is None:
                 raise TooWideError(f"every junction tree found is wider than {WIDEST}; use the merger")
             return exact if exact is not None and exact.largest_clique <= cap else merger(function, cap)
-        factorization = _grid(function) if method == "grid" else Factorization(function, filter(None, function.scopes), method)
+        factorization = (
+            _grid(function)
+            if method == "grid"
+            else Factorization(function, filter(None, function.scopes), method)
+        )
     if factorization.largest_clique > cap:
-        raise ValueError(f"a set has {factorization.largest_clique} variables, but max_clique is {max_clique}")
+        raise ValueError(
+            f"a set has {factorization.largest_clique} variables, but max_clique is {max_clique}"
+        )
     return factorization
 
 

@@ -48,7 +48,9 @@ def walsh_transform(values: np.ndarray) -> np.ndarray:
     return coefficients
 
 
-def walsh_coefficients(function: Any, n: int | None = None, *, vectorized: bool = False) -> dict[tuple[int, ...], float]:
+def walsh_coefficients(
+    function: Any, n: int | None = None, *, vectorized: bool = False
+) -> dict[tuple[int, ...], float]:
     """The nonzero w_S of f(x) = sum of w_S * prod over i in S of (-1) ** x_i.
 
     An ADF is transformed term by term, at any size. A callable is enumerated, up to n = 22.
@@ -70,16 +72,28 @@ def walsh_coefficients(function: Any, n: int | None = None, *, vectorized: bool 
             members = tuple(sorted(v for axis, v in enumerate(reversed(scope)) if index >> axis & 1))
             totals[members] += float(coefficients[index])
             sizes[members] += rounding
-    return {key: totals[key] for key in sorted(totals, key=lambda key: (len(key), key)) if abs(totals[key]) > sizes[key]}
+    return {
+        key: totals[key]
+        for key in sorted(totals, key=lambda key: (len(key), key))
+        if abs(totals[key]) > sizes[key]
+    }
 
 
 def _differs_from_zero(signed_values: list[float]) -> bool:
     _require_finite([-abs(value) for value in signed_values])
-    return abs(math.fsum(signed_values)) > 16 * len(signed_values) * math.ulp(max(map(abs, signed_values)) + 1.0)
+    return abs(math.fsum(signed_values)) > 16 * len(signed_values) * math.ulp(
+        max(map(abs, signed_values)) + 1.0
+    )
 
 
 def detect_linkage(
-    function: Any, n: int | None = None, *, k: int, success: float = 0.99, seed: int | None = None, vectorized: bool = False
+    function: Any,
+    n: int | None = None,
+    *,
+    k: int,
+    success: float = 0.99,
+    seed: int | None = None,
+    vectorized: bool = False,
 ) -> Linkage:
     """DETECT-LINKAGE (theorem 8): the largest sets of bits that interact, for terms of at most `k` bits.
 
@@ -98,8 +112,13 @@ def detect_linkage(
             (background,), hits = random_points(objective.variables, 1, rng), []
             signs = [(-1) ** index.bit_count() for index in range(2**order)]
             for first in range(0, len(candidates), _SETS_PER_BATCH):
-                flips = [tuple((v, 1 - background[v]) for v in members) for members in candidates[first : first + _SETS_PER_BATCH]]
-                values = yield [changed(background, subset) for changes in flips for subset in subsets_of(changes)]
+                flips = [
+                    tuple((v, 1 - background[v]) for v in members)
+                    for members in candidates[first : first + _SETS_PER_BATCH]
+                ]
+                values = yield [
+                    changed(background, subset) for changes in flips for subset in subsets_of(changes)
+                ]
                 hits += map(_differs_from_zero, (np.reshape(values, (len(flips), -1)) * signs).tolist())
             found += compress(candidates, hits)
             candidates = [members for members, hit in zip(candidates, hits) if not hit]
@@ -113,7 +132,9 @@ def detect_linkage(
             for members in level:
                 endings[members[:-1]].append(members[-1])
             joined = [(*start, *pair) for start, ends in endings.items() for pair in combinations(ends, 2)]
-            level = yield from interacting([s for s in joined if known.issuperset(combinations(s, order - 1))], order)
+            level = yield from interacting(
+                [s for s in joined if known.issuperset(combinations(s, order - 1))], order
+            )
             found += level
         return sorted(maximal_sets(found))
 
@@ -137,11 +158,17 @@ def separable_blocks(
     """
     objective, rng = Objective(function, n, cardinalities, vectorized), np.random.default_rng(seed)
     variables, success = objective.variables, real_number("success", success, 1e-9, 1 - 1e-12)
-    patience = float(variables.cardinalities.max()) ** min(whole_number("k", k), 60) * math.log(len(variables) / (1 - success))
+    patience = float(variables.cardinalities.max()) ** min(whole_number("k", k), 60) * math.log(
+        len(variables) / (1 - success)
+    )
     check_limit("probes", patience * len(variables), _MOST_PROBES)
 
-    def effects_differ(block: list[int], settings: list[np.ndarray], first: np.ndarray, second: np.ndarray) -> Probing[bool]:
-        values = yield [changed(around, zip(block, setting[block])) for around in (first, second) for setting in settings]
+    def effects_differ(
+        block: list[int], settings: list[np.ndarray], first: np.ndarray, second: np.ndarray
+    ) -> Probing[bool]:
+        values = yield [
+            changed(around, zip(block, setting[block])) for around in (first, second) for setting in settings
+        ]
         return _differs_from_zero([values[0], -values[1], -values[2], values[3]])
 
     def steps() -> Probing[list[tuple[int, ...]]]:

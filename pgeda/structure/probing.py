@@ -29,7 +29,9 @@ class Memory:
         self.values: dict[bytes, float] = {}
 
     def run(
-        self, probing: Probing[Outcome], evaluate: Callable[[np.ndarray], Generator[Request, np.ndarray, np.ndarray]]
+        self,
+        probing: Probing[Outcome],
+        evaluate: Callable[[np.ndarray], Generator[Request, np.ndarray, np.ndarray]],
     ) -> Generator[Request, np.ndarray, Outcome]:
         """Run a probing. Its new points go, as a population, through the generator `evaluate`."""
         known, answers = self.values, None

@@ -65,14 +65,23 @@ class Problem:
         if not isinstance(self.source, str):
             return self.source if callable(self.source) else as_adf(self.source)
         file = Path(self.folder, self.source)
-        return _loaded(self.source, self.format, self.folder, file.is_file() and (file.stat().st_mtime_ns, file.stat().st_size))
+        return _loaded(
+            self.source,
+            self.format,
+            self.folder,
+            file.is_file() and (file.stat().st_mtime_ns, file.stat().st_size),
+        )
 
     def arguments(self) -> dict[str, Any]:
         """For `maximize`."""
         if not isinstance(function := self.function, ADF):
             return {"function": function, "n": self.n, "cardinalities": self.cardinalities}
         if self.black_box:
-            return {"function": lambda x: function(x), "cardinalities": function.cardinalities, "vectorized": True}
+            return {
+                "function": lambda x: function(x),
+                "cardinalities": function.cardinalities,
+                "vectorized": True,
+            }
         return {"function": function}
 
 
@@ -87,12 +96,26 @@ class Job:
 
     def key(self, package_version: str) -> str:
         algorithm = self.algorithm if isinstance(self.algorithm, str | None) else content_hash(self.algorithm)
-        settings = {name: value if isinstance(value, str | int | float | tuple) else content_hash(value) for name, value in self.settings.items()}
-        parts = package_version, self.kind, self.problem.fingerprint, self.seed, algorithm, sorted(settings.items())
+        settings = {
+            name: value if isinstance(value, str | int | float | tuple) else content_hash(value)
+            for name, value in self.settings.items()
+        }
+        parts = (
+            package_version,
+            self.kind,
+            self.problem.fingerprint,
+            self.seed,
+            algorithm,
+            sorted(settings.items()),
+        )
         return joblib.hash(repr((*parts, sorted(self.options.items()))))
 
     def description(self) -> dict[str, Any]:
-        return {"kind": self.kind, "problem": self.problem.source, "algorithm": self.algorithm} | self.settings | self.options
+        return (
+            {"kind": self.kind, "problem": self.problem.source, "algorithm": self.algorithm}
+            | self.settings
+            | self.options
+        )
 
 
 def _optimum(job: Job) -> dict[str, Any]:
@@ -108,7 +131,11 @@ def _optimum(job: Job) -> dict[str, Any]:
 
 def _sizing(job: Job) -> dict[str, Any]:
     algorithm = named_algorithm(job.algorithm, **job.settings)
-    return {"population": minimal_population(algorithm=algorithm, seed=job.seed, **job.problem.arguments(), **job.options)}
+    return {
+        "population": minimal_population(
+            algorithm=algorithm, seed=job.seed, **job.problem.arguments(), **job.options
+        )
+    }
 
 
 def _run(job: Job) -> dict[str, Any]:
@@ -124,13 +151,23 @@ def _run(job: Job) -> dict[str, Any]:
         "generations": result.generations,
         "stop_reason": result.stop_reason,
         "seconds": result.seconds,
-        "seconds_per_generation": float(np.median(np.diff([row.get("seconds", 0) for row in result.rows]))) if result.generations else None,
+        "seconds_per_generation": float(np.median(np.diff([row.get("seconds", 0) for row in result.rows])))
+        if result.generations
+        else None,
     }
     if record:
-        richest, fullest = (max(result.rows, key=lambda row: row.get(name, 0)) for name in ("correct_edges", "all_groups"))  # noqa: B023
-        outcome |= {name: richest.get(name) for name in ("correct_edges", "total_edges", "missed_edges", "rip_violations")}
+        richest, fullest = (
+            max(result.rows, key=lambda row: row.get(name, 0)) for name in ("correct_edges", "all_groups")
+        )
+        outcome |= {
+            name: richest.get(name)
+            for name in ("correct_edges", "total_edges", "missed_edges", "rip_violations")
+        }
         outcome |= {"peak_correct_groups": max(row.get("correct_groups", 0) for row in result.rows)}
-        outcome |= {"peak_all_groups": fullest.get("all_groups"), "spurious_size": fullest.get("spurious_size")}
+        outcome |= {
+            "peak_all_groups": fullest.get("all_groups"),
+            "spurious_size": fullest.get("spurious_size"),
+        }
         outcome["curves"] = {name: [row.get(name, math.nan) for row in result.rows] for name in CURVES}
     return outcome
 
@@ -138,7 +175,9 @@ def _run(job: Job) -> dict[str, Any]:
 def _compare(job: Job) -> dict[str, Any]:
     from pgeda.analysis.comparison import compare
 
-    return {"rows": compare(job.problem.function, seed=job.seed, repeats=1, **job.settings).to_dict("records")}
+    return {
+        "rows": compare(job.problem.function, seed=job.seed, repeats=1, **job.settings).to_dict("records")
+    }
 
 
 def _kl(job: Job) -> dict[str, Any]:
@@ -152,7 +191,11 @@ def time_learn_fg(function: ADF, seed: int, size: int = 1000, k: int = 2, b: int
     sample = Sample(function.variables, Exact(function).draw(size, np.random.default_rng(seed)))
     LearnFG(sample, 1, 0, 0.1).blankets  # noqa: B018 - loads the kernel before the clock starts
     started, learner = time.perf_counter(), LearnFG(sample, k, b, 0.1)
-    return {"scopes": len(learner.blankets), "entropies": learner.cost.entropies, "seconds": time.perf_counter() - started}
+    return {
+        "scopes": len(learner.blankets),
+        "entropies": learner.cost.entropies,
+        "seconds": time.perf_counter() - started,
+    }
 
 
 _KINDS: dict[str, Callable[[Job], dict[str, Any]]] = {

@@ -28,7 +28,10 @@ class RankTest(NamedTuple):
 def wilson_interval(successes: int, runs: int, confidence: float = 0.95) -> Interval:
     """A success rate with Wilson's interval."""
     test = stats.binomtest(whole_number("successes", successes, 0), whole_number("runs", runs))
-    return Interval(successes / runs, *map(float, test.proportion_ci(real_number("confidence", confidence, 0, 1), "wilson")))
+    return Interval(
+        successes / runs,
+        *map(float, test.proportion_ci(real_number("confidence", confidence, 0, 1), "wilson")),
+    )
 
 
 def bootstrap_interval(values: Sequence[float], confidence: float = 0.95, seed: int | None = 0) -> Interval:
@@ -55,4 +58,6 @@ def rank_test(first: Sequence[float], second: Sequence[float]) -> RankTest:
     if not len(first) or not len(second):
         raise ValueError("a rank test needs at least one value in each group")
     test = stats.mannwhitneyu(second, first)
-    return RankTest(float(test.statistic) / (len(first) * len(second)), float(np.nan_to_num(test.pvalue, nan=1.0)))
+    return RankTest(
+        float(test.statistic) / (len(first) * len(second)), float(np.nan_to_num(test.pvalue, nan=1.0))
+    )

@@ -26,12 +26,19 @@ class Store:
             self._database = database = sqlite3.connect(path or ":memory:", timeout=60, isolation_level=None)
             if not database.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
                 database.executescript(_SCHEMA)
-            application, found = (database.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version"))
+            application, found = (
+                database.execute(f"PRAGMA {name}").fetchone()[0]
+                for name in ("application_id", "user_version")
+            )
         except sqlite3.DatabaseError as error:
             raise ValueError(f"{path} cannot hold a study: {error}") from None
         if (application, found) != (_APPLICATION, FORMAT_VERSION):
             database.close()
-            cause = f"has format {found}, from a later pgeda" if application == _APPLICATION else "is another program's database"
+            cause = (
+                f"has format {found}, from a later pgeda"
+                if application == _APPLICATION
+                else "is another program's database"
+            )
             raise ValueError(f"{path} {cause}; choose another file")
         database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
 

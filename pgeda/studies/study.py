@@ -26,7 +26,11 @@ from pgeda.studies.sizing import with_population
 from pgeda.studies.store import Store
 from pgeda.studies.workers import Workers
 
-Several = Annotated[list[Any], BeforeValidator(lambda value: list(value) if isinstance(value, list | tuple) else [value]), Field(min_length=1)]
+Several = Annotated[
+    list[Any],
+    BeforeValidator(lambda value: list(value) if isinstance(value, list | tuple) else [value]),
+    Field(min_length=1),
+]
 _ANALYSES = {"compare": compare, "kl": kl_against_sample_size, "learn_fg": time_learn_fg}
 _QUICK_RUNS, _MOST_RUNS = 3, 1_000_000
 
@@ -68,7 +72,9 @@ class _Run:
 
 
 def _label(thing: Any, position: int) -> str:
-    return thing if isinstance(thing, str) else getattr(thing, "__name__", None) or f"{position + 1}: {thing!r}"
+    return (
+        thing if isinstance(thing, str) else getattr(thing, "__name__", None) or f"{position + 1}: {thing!r}"
+    )
 
 
 class Study(Case):
@@ -89,32 +95,48 @@ class Study(Case):
             first = error.errors()[0]
             place = " ".join(str(part + 1 if isinstance(part, int) else part) for part in first["loc"])
             if first["type"] == "extra_forbidden":
-                raise ValueError(f"{place}: unknown key; the keys are {', '.join(Study.model_fields)}") from None
+                raise ValueError(
+                    f"{place}: unknown key; the keys are {', '.join(Study.model_fields)}"
+                ) from None
             raise ValueError(f"{place}: {first['msg'].lower()}, not {first['input']!r}") from None
 
     @classmethod
     def read(cls, path: PathLike) -> Study:
         """Read a TOML file. The paths in it start from its folder."""
         with naming(path):
-            study = cls(**{"title": Path(path).stem} | tomllib.loads(read_text(path)) | {"folder": str(Path(path).resolve().parent)})
+            study = cls(
+                **{"title": Path(path).stem}
+                | tomllib.loads(read_text(path))
+                | {"folder": str(Path(path).resolve().parent)}
+            )
             study._planned(quick=False)
         return study
 
     def _cases(self, quick: bool) -> list[Case]:
         shared = Case(**{key: getattr(self, key) for key in Case.model_fields})
         cases = [
-            shared.model_copy(update={key: getattr(own, key) for key in own.model_fields_set} | {"settings": self.settings | own.settings})
+            shared.model_copy(
+                update={key: getattr(own, key) for key in own.model_fields_set}
+                | {"settings": self.settings | own.settings}
+            )
             for own in self.cases or [Case()]
         ]
         if not quick:
             return cases
         chosen = [case for case in cases if case.quick] or cases
-        return [case.model_copy(update={key: min(getattr(case, key), _QUICK_RUNS) for key in ("runs", "sizing_runs")}) for case in chosen]
+        return [
+            case.model_copy(
+                update={key: min(getattr(case, key), _QUICK_RUNS) for key in ("runs", "sizing_runs")}
+            )
+            for case in chosen
+        ]
 
     def _problem(self, case: Case, source: Any) -> tuple[Problem, int]:
         problem = Problem(source, case.format, self.folder, case.n, case.cardinalities, case.black_box)
         arguments = problem.arguments()
-        n = len(Objective(arguments["function"], arguments.get("n"), arguments.get("cardinalities")).variables)
+        n = len(
+            Objective(arguments["function"], arguments.get("n"), arguments.get("cardinalities")).variables
+        )
         if not isinstance(problem.function, ADF) and (case.kind != "optimize" or case.accuracy):
             raise ValueError(f"{source} is a black box, and this study needs the function's structure")
         return problem, n
@@ -126,20 +148,33 @@ class Study(Case):
             if case.problems is None:
                 raise ValueError("problems: name at least one")
             algorithms = case.algorithms if case.kind == "optimize" else [None]
-            for (place, source), (rank, algorithm), values in product(enumerate(case.problems), enumerate(algorithms), product(*case.settings.values())):
+            for (place, source), (rank, algorithm), values in product(
+                enumerate(case.problems), enumerate(algorithms), product(*case.settings.values())
+            ):
                 settings = dict(zip(case.settings, values))
-                labels = {"case": number + 1, "problem": _label(source, place)} | ({"algorithm": _label(algorithm, rank)} if algorithm else {})
-                labels |= {key: value if isinstance(value, str | int | float) else repr(value) for key, value in settings.items()}
+                labels = {"case": number + 1, "problem": _label(source, place)} | (
+                    {"algorithm": _label(algorithm, rank)} if algorithm else {}
+                )
+                labels |= {
+                    key: value if isinstance(value, str | int | float) else repr(value)
+                    for key, value in settings.items()
+                }
                 population, factor = settings.pop("population", None), settings.pop("population_factor", 1)
                 _check(case, algorithm, settings, population, factor)
                 if case.kind in ("compare", "kl") and "size" in settings:
                     settings["sizes"] = (settings.pop("size"),)
                 for seed in range(case.seed, case.seed + case.runs):
                     instance = source.replace("{seed}", str(seed)) if isinstance(source, str) else source
-                    if (key := (number, place, instance if isinstance(source, str) else None)) not in problems:
+                    if (
+                        key := (number, place, instance if isinstance(source, str) else None)
+                    ) not in problems:
                         problems[key] = self._problem(case, instance)
                     problem, n = problems[key]
-                    if population == "minimal" and case.target is None and not isinstance(problem.function, ADF):
+                    if (
+                        population == "minimal"
+                        and case.target is None
+                        and not isinstance(problem.function, ADF)
+                    ):
                         raise ValueError(f"a minimal population for {source} needs a target")
                     job = Job(case.kind, problem, seed, algorithm, settings)
                     runs.append(_Run(case, labels | {"n": n, "seed": seed}, job, population, factor))
@@ -163,12 +198,18 @@ class Study(Case):
         with closing(Store(store)) as opened:
             pool = Workers(opened, count, scheduler, progress)
             facts = _with_populations(runs, _targets(runs, pool), pool)
-            ready = {index: _final_job(run, own) for index, (run, own) in enumerate(zip(runs, facts)) if "error" not in own}
+            ready = {
+                index: _final_job(run, own)
+                for index, (run, own) in enumerate(zip(runs, facts))
+                if "error" not in own
+            }
             outcomes = dict(zip(ready, pool.outcomes(list(ready.values()), "runs")))
         rows = []
         for index, (run, own) in enumerate(zip(runs, facts)):
             outcome = dict(outcomes.get(index, {}))
-            known = {key: value for key, value in own.items() if key != "target"} | {f"paper_{k}": v for k, v in run.case.paper.items()}
+            known = {key: value for key, value in own.items() if key != "target"} | {
+                f"paper_{k}": v for k, v in run.case.paper.items()
+            }
             if "population" in known and (run.population == "minimal" or run.factor != 1):
                 known["population_used"] = known["population"]
             known.pop("population", None)
@@ -182,11 +223,18 @@ def _check(case: Case, algorithm: Any, settings: dict[str, Any], population: Any
         built = named_algorithm(algorithm, **settings)
         real_number("population_factor", factor, 1e-9)
         if population is not None:
-            with_population(built, 2 if population == "minimal" else whole_number('population, unless "minimal",', population))
+            with_population(
+                built,
+                2 if population == "minimal" else whole_number('population, unless "minimal",', population),
+            )
         return
-    names = [name.replace("sizes", "size") for name in list(inspect.signature(_ANALYSES[case.kind]).parameters)[1:]]
+    names = [
+        name.replace("sizes", "size") for name in list(inspect.signature(_ANALYSES[case.kind]).parameters)[1:]
+    ]
     for key in case.settings:
-        one_of(f"a setting of kind {case.kind}", key, [name for name in names if name not in ("seed", "repeats")])
+        one_of(
+            f"a setting of kind {case.kind}", key, [name for name in names if name not in ("seed", "repeats")]
+        )
         real_number(key, settings[key])
 
 
@@ -206,14 +254,21 @@ def _targets(runs: list[_Run], pool: Workers) -> list[dict[str, Any]]:
 
 
 def _limits(run: _Run, facts: dict[str, Any]) -> dict[str, Any]:
-    return {"target": facts["target"], "max_evaluations": run.case.max_evaluations, "max_seconds": run.case.max_seconds}
+    return {
+        "target": facts["target"],
+        "max_evaluations": run.case.max_evaluations,
+        "max_seconds": run.case.max_seconds,
+    }
 
 
 def _with_populations(runs: list[_Run], facts: list[dict[str, Any]], pool: Workers) -> list[dict[str, Any]]:
     sizings = {}
     for index, (run, own) in enumerate(zip(runs, facts)):
         if run.population == "minimal" and "error" not in own:
-            options = _limits(run, own) | {"failure_rate": run.case.failure_rate, "runs": run.case.sizing_runs}
+            options = _limits(run, own) | {
+                "failure_rate": run.case.failure_rate,
+                "runs": run.case.sizing_runs,
+            }
             sizings[index] = replace(run.job, kind="sizing", seed=run.case.seed, options=options)
         elif run.population is not None:
             own["population"] = run.population
@@ -228,4 +283,7 @@ def _with_populations(runs: list[_Run], facts: list[dict[str, Any]], pool: Worke
 def _final_job(run: _Run, facts: dict[str, Any]) -> Job:
     if run.case.kind != "optimize":
         return run.job
-    return replace(run.job, options=_limits(run, facts) | {"population": facts.get("population"), "accuracy": run.case.accuracy})
+    return replace(
+        run.job,
+        options=_limits(run, facts) | {"population": facts.get("population"), "accuracy": run.case.accuracy},
+    )

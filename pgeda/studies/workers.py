@@ -22,7 +22,9 @@ class Workers:
     def _finished(self, jobs: dict[str, Job]) -> Iterator[tuple[str, dict[str, Any]]]:
         if self.scheduler is None:
             count = min(self.count or joblib.cpu_count(), len(jobs))
-            pool = joblib.Parallel(count, return_as="generator_unordered", batch_size=1, pre_dispatch="8*n_jobs", max_nbytes=None)
+            pool = joblib.Parallel(
+                count, return_as="generator_unordered", batch_size=1, pre_dispatch="8*n_jobs", max_nbytes=None
+            )
             yield from pool(joblib.delayed(perform)(*item) for item in jobs.items())
             return
         try:
@@ -40,7 +42,14 @@ class Workers:
         known = {key: outcome for key in keys if (outcome := self.store.get(key)) and "error" not in outcome}
         if missing := {key: job for key, job in zip(keys, jobs) if key not in known}:
             total = len(known) + len(missing)
-            for key, outcome in tqdm(self._finished(missing), label, total, initial=len(known), leave=False, disable=not self.progress):
+            for key, outcome in tqdm(
+                self._finished(missing),
+                label,
+                total,
+                initial=len(known),
+                leave=False,
+                disable=not self.progress,
+            ):
                 self.store.put(key, missing[key].seed, missing[key].description(), outcome)
                 known[key] = outcome
         return [known[key] for key in keys]
