@@ -34,9 +34,7 @@ def unstructured(name, seed):
     if name.startswith("pbo"):
         import ioh
 
-        problem = ioh.get_problem(
-            int(name[3:]), instance=1, dimension=100, problem_class=ioh.ProblemClass.PBO
-        )
+        problem = ioh.get_problem(int(name[3:]), instance=1, dimension=100, problem_class=ioh.ProblemClass.PBO)
         plain, n, optimum = (lambda x: problem(x.tolist())), 100, problem.optimum.y
         optimum = None if name in ("pbo18", "pbo25") else optimum
     else:

@@ -88,14 +88,9 @@ def fits(rows, expected, sizes):
 
 
 def family_bic(x, child, parents, sizes, alpha):
-    joint, given = (
-        Counter(map(tuple, x[:, [*parents, child]].tolist())),
-        Counter(map(tuple, x[:, parents].tolist())),
-    )
+    joint, given = (Counter(map(tuple, x[:, [*parents, child]].tolist())), Counter(map(tuple, x[:, parents].tolist())))
     likelihood = sum(count * math.log(count / given[key[:-1]]) for key, count in joint.items())
-    return likelihood - alpha * math.log(len(x)) * (sizes[child] - 1) * math.prod(
-        sizes[parent] for parent in parents
-    )
+    return likelihood - alpha * math.log(len(x)) * (sizes[child] - 1) * math.prod(sizes[parent] for parent in parents)
 
 
 class Counted:

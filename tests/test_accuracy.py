@@ -23,9 +23,7 @@ def network(f, parents):
 )
 def test_the_papers_networks_for_iso(parents, correct):
     f = problems.iso(9)
-    found = pgeda.structure_accuracy(
-        network(f, [[] if parent == "-" else [int(parent)] for parent in parents]), f
-    )
+    found = pgeda.structure_accuracy(network(f, [[] if parent == "-" else [int(parent)] for parent in parents]), f)
     assert (found.correct_edges, found.missed_edges, found.total_edges) == (
         correct,
         12 - correct,
@@ -52,9 +50,7 @@ def test_the_effective_sample_size_undoes_a_tournaments_spurious_links():
     def peak(**settings):
         algorithm = pgeda.BOA(6000, pgeda.Tournament(4), **settings)
         return (
-            pgeda.maximize(
-                f, algorithm=algorithm, seed=1, target=50, record={"a": pgeda.accuracy_recorder(f)}
-            )
+            pgeda.maximize(f, algorithm=algorithm, seed=1, target=50, record={"a": pgeda.accuracy_recorder(f)})
             .history["correct_groups"]
             .max()
         )
@@ -75,9 +71,7 @@ def test_each_figure_draws_on_the_axes_given():
     )
     for draw in [
         lambda axes: figures.structure(generations[2].model, f, axes),
-        lambda axes: figures.structure(
-            ADF([[0, 1, 2]], [np.ones((2, 2, 2))], names=["$\\x$", "b", "c"]), axes=axes
-        ),
+        lambda axes: figures.structure(ADF([[0, 1, 2]], [np.ones((2, 2, 2))], names=["$\\x$", "b", "c"]), axes=axes),
         lambda axes: figures.edge_matrix(generations, f, axes),
         lambda axes: figures.convergence(result, axes),
         lambda axes: figures.accuracy(result, axes=axes),
@@ -99,16 +93,10 @@ def test_text_stays_text_in_tables():
 @pytest.mark.skipif(not shutil.which("chromium"), reason="there is no Chromium")
 def test_the_report_works_in_a_browser(tmp_path):
     playwright = pytest.importorskip("playwright.sync_api")
-    hostile, trap, generations = (
-        "</script><img src=x onerror=\"document.title='run'\">",
-        problems.trap(20),
-        [],
-    )
+    hostile, trap, generations = ("</script><img src=x onerror=\"document.title='run'\">", problems.trap(20), [])
     f = ADF(trap.scopes, trap.tables, names=[hostile, *trap.names[1:]])
     recorder = pgeda.RunRecorder(f)
-    result = pgeda.maximize(
-        f, algorithm="boa:1000", seed=1, callback=lambda g: recorder(g) or generations.append(g)
-    )
+    result = pgeda.maximize(f, algorithm="boa:1000", seed=1, callback=lambda g: recorder(g) or generations.append(g))
     recorder.save(result, tmp_path / "run.html", hostile)
     flags = [
         "--disable-gpu",

@@ -41,18 +41,14 @@ def test_discovery_says_why_it_gives_up():
 def test_walsh_coefficients_rebuild_the_function(f):
     spins = 1 - 2 * all_points(f.cardinalities)
     for coefficients in (pgeda.walsh_coefficients(f), pgeda.walsh_coefficients(lambda x: f(x), f.n)):
-        rebuilt = sum(
-            weight * spins[:, list(members)].prod(axis=1) for members, weight in coefficients.items()
-        )
+        rebuilt = sum(weight * spins[:, list(members)].prod(axis=1) for members, weight in coefficients.items())
         np.testing.assert_allclose(rebuilt, values(f), atol=1e-9)
 
 
 def test_the_published_probing_methods():
     iso, trap = problems.shuffled(problems.iso(15)), problems.shuffled(problems.trap(30))
     assert pgeda.detect_linkage(iso, k=3, seed=1).sets == sorted(tuple(sorted(scope)) for scope in iso.scopes)
-    assert pgeda.separable_blocks(trap, k=5, seed=1).sets == sorted(
-        tuple(sorted(scope)) for scope in trap.scopes
-    )
+    assert pgeda.separable_blocks(trap, k=5, seed=1).sets == sorted(tuple(sorted(scope)) for scope in trap.scopes)
 
 
 @pytest.mark.parametrize(
@@ -68,9 +64,7 @@ def test_the_published_probing_methods():
 def test_the_default_needs_few_evaluations_and_repeats_none(f, budget):
     f = problems.shuffled(f, 5)
     counted = Counted(f)
-    result = pgeda.maximize(
-        counted, cardinalities=f.cardinalities, seed=1, target=pgeda.Exact(f).maximum.value
-    )
+    result = pgeda.maximize(counted, cardinalities=f.cardinalities, seed=1, target=pgeda.Exact(f).maximum.value)
     assert (result.stop_reason, result.method, result.proved) == ("target", "discovery", False)
     assert result.evaluations == len(counted.points) == len(set(counted.points)) <= budget
 
@@ -146,8 +140,7 @@ def test_annealing_meets_constraints_that_random_points_break():
     rng = np.random.default_rng(0)
     pairs = [pair for pair in rng.integers(40, size=(120, 2)).tolist() if pair[0] != pair[1]]
     f = ADF(
-        [*pairs, *[[v] for v in range(40)]],
-        [[[0, 0], [0, -np.inf]]] * len(pairs) + [[0, w] for w in rng.random(40)],
+        [*pairs, *[[v] for v in range(40)]], [[[0, 0], [0, -np.inf]]] * len(pairs) + [[0, w] for w in rng.random(40)]
     )
     result = pgeda.maximize(f, algorithm="annealing", seed=1, target=pgeda.Exact(f).maximum.value)
     assert (result.stop_reason, result.proved) == ("target", False)

@@ -43,9 +43,9 @@ def test_a_function_of_your_own(cli):
         "def f(x):\n    print('noise')\n    return x.sum()\n\ndef g(x):\n    return 1 / int(x.sum() < 5)\n"
     )
     assert (
-        strict(
-            cli("solve", "my_objective:f", "--n", 4, "--cardinalities", 3, "--json", "--report", "r.html")[1]
-        )["value"]
+        strict(cli("solve", "my_objective:f", "--n", 4, "--cardinalities", 3, "--json", "--report", "r.html")[1])[
+            "value"
+        ]
         == 8
     )
     status, _, errors = cli("solve", "my_objective.py:g", "--n", 30, "--seed", 1)
@@ -73,9 +73,9 @@ def test_a_paper_study_can_be_copied_and_run(cli):
     assert "table3" in cli("reproduce")[1]
     Path("mine.toml").write_text(cli("reproduce", "sds", "--show")[1])
     assert (
-        strict(cli("study", "mine.toml", "--quick", "--workers", 1, "--json", "--runs", "runs.csv")[1])[
-            "summary"
-        ][0]["runs"]
+        strict(cli("study", "mine.toml", "--quick", "--workers", 1, "--json", "--runs", "runs.csv")[1])["summary"][0][
+            "runs"
+        ]
         == 3
     )
     assert {"mine.sqlite", "runs.csv"} <= set(os.listdir())
@@ -110,7 +110,4 @@ def test_bad_input_exits_2_with_one_line(cli, command):
 def test_the_hash_seed_changes_nothing(cli):
     cli("sample", "nk:8", "--seed", 1, "-o", "t.csv")
     command = [sys.executable, "-m", "pgeda", "learn", "t.csv", "--json"]
-    assert (
-        len({subprocess.check_output(command, env=os.environ | {"PYTHONHASHSEED": seed}) for seed in "12"})
-        == 1
-    )
+    assert len({subprocess.check_output(command, env=os.environ | {"PYTHONHASHSEED": seed}) for seed in "12"}) == 1

@@ -19,17 +19,10 @@ def largest_scopes(model):
 def test_a_canonical_factor_is_the_alternating_sum(seed):
     f, base = random_adf(seed, n=4, states=2), np.random.default_rng(seed).integers(2, size=4)
     joint = probabilities(f).reshape([2] * 4)
-    for blanket, given_base in [
-        (None, joint[:, base[1], :, base[3]]),
-        (["x1"], joint[:, base[1]].sum(axis=2)),
-    ]:
+    for blanket, given_base in [(None, joint[:, base[1], :, base[3]]), (["x1"], joint[:, base[1]].sum(axis=2))]:
         factor = pgeda.canonical_factor(f, ["x0", "x2"], base, blanket)
         for a, c in itertools.product(range(2), repeat=2):
-            ratio = (
-                given_base[a, c]
-                * given_base[base[0], base[2]]
-                / (given_base[a, base[2]] * given_base[base[0], c])
-            )
+            ratio = given_base[a, c] * given_base[base[0], base[2]] / (given_base[a, base[2]] * given_base[base[0], c])
             assert factor.values[a, c] == pytest.approx(ratio)
 
 
@@ -39,9 +32,7 @@ def test_hammersley_clifford_gives_the_probabilities(f, form):
     np.testing.assert_allclose(np.exp(product(all_points(f.cardinalities))), probabilities(f), atol=1e-10)
 
 
-@given(
-    st.integers(0, 999), st.sampled_from([problems.ising(3), problems.iso(7).scaled(0.3), problems.parity(6)])
-)
+@given(st.integers(0, 999), st.sampled_from([problems.ising(3), problems.iso(7).scaled(0.3), problems.parity(6)]))
 def test_learn_fg_is_exact_on_a_distribution(seed, f):
     model = pgeda.learn_fg(f, 3, 6, 1e-6, np.random.default_rng(seed).integers(2, size=f.n))
     assert largest_scopes(model) == largest_scopes(f)
@@ -58,9 +49,7 @@ def test_learn_fg_on_samples_improves_and_shows_its_steps():
         shares = frame[list(names)].value_counts(normalize=True)
         return -shares @ np.log(shares)
 
-    least = min(
-        entropy(["x0", *others]) - entropy(others) for others in itertools.combinations(f.names[1:], 6)
-    )
+    least = min(entropy(["x0", *others]) - entropy(others) for others in itertools.combinations(f.names[1:], 6))
     assert small.entropies["x0",] == pytest.approx(least)
     assert len(small.table()) == small.cost.scopes == 45
 
@@ -79,9 +68,7 @@ def sum_modulo_three():
     return ADF([[0, 1, 2], [3, 4, 5]], [1.0 * (np.indices([3] * 3).sum(axis=0) % 3 == 0)] * 2)
 
 
-@pytest.mark.parametrize(
-    "f", [problems.parity(30), problems.parity(20, 5), problems.trap(30), sum_modulo_three()]
-)
+@pytest.mark.parametrize("f", [problems.parity(30), problems.parity(20, 5), problems.trap(30), sum_modulo_three()])
 def test_the_default_learner_recovers_blocks(f):
     model = pgeda.learn_factor_graph(pgeda.sample(f, 10_000, 1))
     assert model.check_model()
@@ -98,9 +85,7 @@ def test_on_a_grid_the_factor_graph_has_under_half_the_networks_kl():
 def test_an_exact_fit_reproduces_the_marginals_and_a_pseudo_fit_comes_close():
     f = random_adf(5, states=3, indicators=False)
     frame, scopes = pgeda.sample(f, 20_000, 1), [[f"x{v}" for v in scope] for scope in f.scopes]
-    exact, pseudo = (
-        pgeda.learn_factor_graph(frame, scopes, fit=fit, ridge=0.001) for fit in ("exact", "pseudo")
-    )
+    exact, pseudo = (pgeda.learn_factor_graph(frame, scopes, fit=fit, ridge=0.001) for fit in ("exact", "pseudo"))
     for scope, table in zip(scopes, pgeda.Exact(exact).joint_marginals(scopes)):
         for states, share in frame[scope].value_counts(normalize=True).items():
             assert table[states] == pytest.approx(share, abs=5e-4)

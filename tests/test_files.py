@@ -42,25 +42,7 @@ def test_each_format_in_its_own_sense(format, saved, tmp_path):
 
 
 WORDS = st.sampled_from(
-    [
-        "0",
-        "1",
-        "2",
-        "-1",
-        "-7",
-        "1.5",
-        "1e400",
-        "nan",
-        "inf",
-        "x",
-        "",
-        "\n",
-        "p",
-        "h",
-        "%",
-        "1000000000000",
-        "9" * 30,
-    ]
+    ["0", "1", "2", "-1", "-7", "1.5", "1e400", "nan", "inf", "x", "", "\n", "p", "h", "%", "1000000000000", "9" * 30]
 )
 
 
@@ -86,11 +68,7 @@ def test_a_damaged_file_is_read_or_named(tmp_path_factory, format, edits):
         (b"p cnf 2 1\n1 3 0\n", "line 2"),
         (b"p cnf 1000000000000 1\n1 0\n", "to 10,000,000"),
         (
-            b"MARKOV 60 "
-            + b"2 " * 60
-            + b"1 60 "
-            + " ".join(map(str, range(60))).encode()
-            + b" 1152921504606846976 1",
+            b"MARKOV 60 " + b"2 " * 60 + b"1 60 " + " ".join(map(str, range(60))).encode() + b" 1152921504606846976 1",
             "limit",
         ),
         (b"3 2\n1 2 1\n2 3 1\n", "--format"),
@@ -122,9 +100,7 @@ def test_a_later_json_version_is_refused(tmp_path):
 @pytest.mark.parametrize("suffix", [".bif", ".xmlbif", ".json"])
 def test_awkward_names_survive_saving(suffix, tmp_path):
     rows = np.random.default_rng(0).integers(2, size=200)
-    frame = pd.DataFrame(
-        {"blood type": np.array(["<5", "12+"])[rows], 'x,"y" <b>': np.array(["=1+1", "é {a}"])[rows]}
-    )
+    frame = pd.DataFrame({"blood type": np.array(["<5", "12+"])[rows], 'x,"y" <b>': np.array(["=1+1", "é {a}"])[rows]})
     network = pgeda.learn_bayesian_network(frame)
     pgeda.save_model(network, tmp_path / f"m{suffix}")
     assert pgeda.kl(network, pgeda.load_model(tmp_path / f"m{suffix}")) < 1e-12
@@ -182,9 +158,7 @@ def published_problems(data):
     with (data / "MANIFEST.csv").open() as manifest:
         for row in (row for row in csv.DictReader(manifest) if row["format"] != "table"):
             sense = "min" if row["sense"].startswith("MIN") else "max"
-            f = pgeda.read_problem(
-                data / row["file"], row["format"], sense, 1 if row["format"] == "orlib" else None
-            )
+            f = pgeda.read_problem(data / row["file"], row["format"], sense, 1 if row["format"] == "orlib" else None)
             yield row["file"], f, float(row["reference_value"].split(";")[0])
 
 
@@ -199,6 +173,5 @@ def test_published_solutions_have_their_values_and_are_reached(data):
             assert f.file_value(f(x)) == pytest.approx(reference, rel=1e-8), name
         slack = 0.002 if name.endswith(("G14.txt", "G32.txt")) else 1e-8
         assert (
-            pgeda.maximize(f, seed=0, target=f.file_value(reference) - slack * abs(reference)).stop_reason
-            == "target"
+            pgeda.maximize(f, seed=0, target=f.file_value(reference) - slack * abs(reference)).stop_reason == "target"
         ), name

@@ -30,17 +30,13 @@ def test_exact_answers_match_a_list_of_all_points(f, beta, engine):
 
 def test_evidence_sums_over_the_points_that_agree():
     f = random_adf(1, states=2)
-    assert pgeda.log_partition(f, {"x2": 1}) == pytest.approx(
-        logsumexp(values(f)[all_points([2] * 6)[:, 2] == 1])
-    )
+    assert pgeda.log_partition(f, {"x2": 1}) == pytest.approx(logsumexp(values(f)[all_points([2] * 6)[:, 2] == 1]))
 
 
 @given(adfs(n=6, states=2), adfs(n=6, states=2))
 def test_kl_between_any_structures(p, q):
     assume(min(values(p).max(), values(q).max()) > -np.inf)
-    assert pgeda.kl(p, q.boltzmann()) == pytest.approx(
-        rel_entr(probabilities(p), probabilities(q)).sum(), abs=1e-9
-    )
+    assert pgeda.kl(p, q.boltzmann()) == pytest.approx(rel_entr(probabilities(p), probabilities(q)).sum(), abs=1e-9)
 
 
 def test_too_wide_is_refused_with_the_width():
@@ -79,9 +75,7 @@ def test_the_fit_test_notices_a_slightly_wrong_beta():
 
 def test_one_chain_follows_the_distribution():
     f = random_adf(5, n=4, states=2)
-    assert fits(
-        pgeda.gibbs(f, 1, 40_000, seed=1, burn_in=100, thin=10).samples, probabilities(f), f.cardinalities
-    )
+    assert fits(pgeda.gibbs(f, 1, 40_000, seed=1, burn_in=100, thin=10).samples, probabilities(f), f.cardinalities)
 
 
 def test_chains_are_independent_and_threads_change_nothing():
@@ -106,9 +100,7 @@ def complete_graph(n, coupling):
 
 
 def test_a_wide_model_is_sampled_by_gibbs_or_refused():
-    assert pgeda.sample(complete_graph(50, 0.005), 400, seed=1).to_numpy().mean() == pytest.approx(
-        0.5, abs=0.03
-    )
+    assert pgeda.sample(complete_graph(50, 0.005), 400, seed=1).to_numpy().mean() == pytest.approx(0.5, abs=0.03)
     with pytest.raises(pgeda.MixingError, match="R-hat"):
         pgeda.sample(complete_graph(45, 1.0), 10, seed=1)
 

@@ -5,29 +5,13 @@ from obvious import Counted, fits, pgmpy_probabilities, random_adf
 import pgeda
 from pgeda import problems
 
-ALGORITHMS = [
-    "auto",
-    "exact",
-    "annealing",
-    "umda",
-    "fda",
-    "lfda",
-    "boa",
-    "hboa",
-    "fgeda",
-    "boa:local_structure=graphs",
-]
+ALGORITHMS = ["auto", "exact", "annealing", "umda", "fda", "lfda", "boa", "hboa", "fgeda", "boa:local_structure=graphs"]
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_every_algorithm_keeps_the_contract(algorithm):
     f, generations = random_adf(3, n=10, terms=12, zeros=0.05), []
-    options = {
-        "algorithm": algorithm,
-        "seed": 1,
-        "target": pgeda.Exact(f).maximum.value + 1,
-        "max_evaluations": 2500,
-    }
+    options = {"algorithm": algorithm, "seed": 1, "target": pgeda.Exact(f).maximum.value + 1, "max_evaluations": 2500}
     result, again = pgeda.maximize(f, callback=generations.append, **options), pgeda.maximize(f, **options)
     assert result.value == pytest.approx(f(result.x)) == pgeda.Enumeration(f).maximum.value
     assert result.evaluations == again.evaluations == result.history["evaluations"].iloc[-1] <= 2500
@@ -41,16 +25,11 @@ def test_every_algorithm_keeps_the_contract(algorithm):
 def test_the_points_follow_each_generations_model(algorithm):
     f, generations = random_adf(8, n=7, terms=8), []
     pgeda.maximize(
-        f,
-        algorithm=f"{algorithm}:8000,max_generations=2,selection=sds(0.5)",
-        seed=1,
-        callback=generations.append,
+        f, algorithm=f"{algorithm}:8000,max_generations=2,selection=sds(0.5)", seed=1, callback=generations.append
     )
     assert len(generations) == 2
     for generation in generations:
-        assert fits(
-            generation.x, pgmpy_probabilities(generation.model, f.names, f.cardinalities), f.cardinalities
-        )
+        assert fits(generation.x, pgmpy_probabilities(generation.model, f.names, f.cardinalities), f.cardinalities)
 
 
 @pytest.mark.parametrize(
@@ -143,9 +122,7 @@ def test_ask_and_tell_is_the_same_run(algorithm):
     while not optimizer.done:
         optimizer.tell(f(optimizer.ask()))
     assert optimizer.result.value == 20
-    assert (
-        optimizer.result.evaluations == pgeda.maximize(lambda x: f(x), vectorized=True, **options).evaluations
-    )
+    assert optimizer.result.evaluations == pgeda.maximize(lambda x: f(x), vectorized=True, **options).evaluations
 
 
 def test_your_own_parts_plug_in_and_are_checked():
@@ -179,9 +156,7 @@ def test_candidate_arcs_and_hill_climbing():
     f, generations = problems.ising(6), []
     algorithm = pgeda.LFDA(60, candidates=f.interaction_graph(), local_search=pgeda.HillClimber())
     result = pgeda.maximize(f, algorithm=algorithm, seed=1, callback=generations.append)
-    assert all(
-        pgeda.structure_accuracy(generation.model, f).spurious_edges == 0 for generation in generations
-    )
+    assert all(pgeda.structure_accuracy(generation.model, f).spurious_edges == 0 for generation in generations)
     assert f(result.x ^ np.eye(36, dtype=int)).max() <= result.value
 
 

@@ -73,8 +73,6 @@ def test_bad_input_is_named(make, message):
         problems.iso(9),
         problems.parity(9),
         problems.onemax(5),
-    ]
-    + [
         problems.example1(6),
         problems.example2(6),
         problems.example3(6),
@@ -88,7 +86,6 @@ def test_stated_optima_are_the_maxima(f):
 def test_the_papers_definitions():
     assert [problems.trap(5)([1] * ones + [0] * (5 - ones)) for ones in range(6)] == [4, 3, 2, 1, 0, 5]
     assert [
-        len(f.interaction_graph().edges)
-        for f in (problems.iso(49), problems.ising(7), problems.ising(4, torus=True))
+        len(f.interaction_graph().edges) for f in (problems.iso(49), problems.ising(7), problems.ising(4, torus=True))
     ] == [72, 84, 32]
     assert {len(set(scope)) for scope in problems.nk(30).scopes} == {3}

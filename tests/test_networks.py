@@ -39,9 +39,7 @@ def test_scores_of_all_extensions_match_counting_by_hand(seed, states, weighted)
 @given(st.integers(0, 999))
 def test_no_single_change_improves_a_learned_network(seed):
     f, frame = drawn(seed, n=5, states=2)
-    graph = nx.DiGraph(
-        pgeda.learn_bayesian_network(frame, states=dict.fromkeys(frame, (0, 1)), kicks=seed % 2 * 5)
-    )
+    graph = nx.DiGraph(pgeda.learn_bayesian_network(frame, states=dict.fromkeys(frame, (0, 1)), kicks=seed % 2 * 5))
 
     def score(dag):
         return sum(
@@ -61,9 +59,7 @@ def test_greedy_arcs_stay_acyclic_and_capped_beyond_one_word():
     sample = Sample.of_frame(pgeda.sample(f, 2000, 1))
     network = fit_network(sample, search_arcs(sample.bits, scorer(sample, "bic", 0.1), None, 4))
     place = np.argsort(network.families.order)
-    assert all(
-        len(own) <= 4 and (place[own] < place[child]).all() for child, own in enumerate(network.parents)
-    )
+    assert all(len(own) <= 4 and (place[own] < place[child]).all() for child, own in enumerate(network.parents))
     assert pgeda.structure_accuracy(network, f).recall > 0.9
 
 
@@ -82,9 +78,7 @@ def test_scores_match_pgmpy_and_known_values():
 
 def test_rules_names_and_declared_states():
     frame = (
-        pgeda.sample(problems.ising(2).scaled(2), 500, 1)
-        .replace({0: "no", 1: "yes"})
-        .set_axis(list("abcd"), axis=1)
+        pgeda.sample(problems.ising(2).scaled(2), 500, 1).replace({0: "no", 1: "yes"}).set_axis(list("abcd"), axis=1)
     )
     network = pgeda.learn_bayesian_network(frame, required=[("d", "a")], forbidden=[("a", "c"), ("c", "a")])
     assert network.check_model()
@@ -112,9 +106,7 @@ def test_network_samples_follow_its_tables(states):
     f, frame = drawn(7, 3000, n=3, states=states)
     network = pgeda.learn_bayesian_network(frame, states=dict(zip(f.names, f.variables.states)), prior=0)
     assert fits(
-        pgeda.sample(network, 20_000, 1),
-        pgmpy_probabilities(network, f.names, f.cardinalities),
-        f.cardinalities,
+        pgeda.sample(network, 20_000, 1), pgmpy_probabilities(network, f.names, f.cardinalities), f.cardinalities
     )
 
 
@@ -139,9 +131,7 @@ def test_a_tree_too_large_for_a_table_exports_exactly():
     network = Network(variables, families, np.array([0.05, 0.95] * 40 + [0.9, 0.1] * 40 + [0.2, 0.8]))
     model = network.to_pgmpy()
     assert model.check_model()
-    assert pgeda.log_likelihood(model, frame := pgeda.sample(network, 50, 1)) == pgeda.log_likelihood(
-        network, frame
-    )
+    assert pgeda.log_likelihood(model, frame := pgeda.sample(network, 50, 1)) == pgeda.log_likelihood(network, frame)
     row = np.ones(1)  # Sum the chain out by hand, from pgmpy's own tables.
     for cpd in model.cpds[40:-1]:
         row = (cpd.values @ [0.05, 0.95]).reshape(cpd.variable_card, -1) @ row

@@ -11,7 +11,12 @@ import pgeda
 from pgeda import Study, problems
 from pgeda.studies.reproduction import paper_studies
 
-TOML = 'problems = ["trap:20", "ising:4,seed={seed}"]\nalgorithms = ["fda", "lfda"]\nruns = %d\nsettings = { population = [100, 400] }\n'
+TOML = """
+problems = ["trap:20", "ising:4,seed={seed}"]
+algorithms = ["fda", "lfda"]
+runs = %d
+settings = { population = [100, 400] }
+"""
 
 
 def untimed(result):
@@ -26,13 +31,8 @@ def study(tmp_path):
 
 def test_a_row_is_the_run_of_that_seed(study):
     result = study.run(workers=1)
-    row = result.runs.query(
-        "problem == 'trap:20' and algorithm == 'fda' and population == 400 and seed == 2"
-    ).iloc[0]
-    assert (
-        row["evaluations"]
-        == pgeda.maximize(problems.trap(20), algorithm="fda:400", seed=2, target=20).evaluations
-    )
+    row = result.runs.query("problem == 'trap:20' and algorithm == 'fda' and population == 400 and seed == 2").iloc[0]
+    assert row["evaluations"] == pgeda.maximize(problems.trap(20), algorithm="fda:400", seed=2, target=20).evaluations
     assert (len(result.runs), len(result.summary), len(result.comparisons)) == (24, 8, 12)
 
 
@@ -75,9 +75,7 @@ def test_a_changed_problem_file_is_run_again(tmp_path):
     for n in (4, 6):
         pgeda.save_model(problems.onemax(n), tmp_path / "p.json")
         assert (
-            Study(problems="p.json", folder=str(tmp_path), runs=1)
-            .run(tmp_path / "store", workers=1)
-            .runs["value"][0]
+            Study(problems="p.json", folder=str(tmp_path), runs=1).run(tmp_path / "store", workers=1).runs["value"][0]
             == n
         )
 

@@ -41,17 +41,17 @@ def test_the_loop_of_equations_16_and_17():
         pgeda.verify(f, sets)
         for sets in ([[0, 1], [1, 2], [2, 3]], [[0, 1], [1, 2], [2, 3, 0]], [[0, 1, 2], [0, 2, 3]])
     )
-    assert [
-        [reason.split(":")[0] for reason in found.reasons] for found in (simplest, sixteen, seventeen)
-    ] == [["scope"], ["condition 14"], []]
+    assert [[reason.split(":")[0] for reason in found.reasons] for found in (simplest, sixteen, seventeen)] == [
+        ["scope"],
+        ["condition 14"],
+        [],
+    ]
     assert min(simplest.kl, sixteen.kl) > 1e-4 > 1e-12 > seventeen.kl
     assert list(sixteen.missed_marginals) == [("x2", "x3", "x0")]
     assert sixteen.rip_order is None
 
 
-@given(
-    st.lists(st.frozensets(st.integers(0, 5), min_size=2, max_size=3), min_size=1, max_size=5, unique=True)
-)
+@given(st.lists(st.frozensets(st.integers(0, 5), min_size=2, max_size=3), min_size=1, max_size=5, unique=True))
 def test_an_order_with_the_property_is_found_if_one_exists(sets):
     def has_property(order):
         return all(
@@ -80,14 +80,12 @@ def test_exact_fda_is_beda_and_both_converge():
         pgeda.beda(f, pgeda.Boltzmann(0.5), 25),
         pgeda.infinite_fda(f, selection=pgeda.Boltzmann(0.5), generations=25),
     )
-    np.testing.assert_allclose(
-        fda[["mean", "optimum_probability"]], beda[["mean", "optimum_probability"]], atol=1e-8
-    )
+    np.testing.assert_allclose(fda[["mean", "optimum_probability"]], beda[["mean", "optimum_probability"]], atol=1e-8)
     assert beda["optimum_probability"].iloc[-1] > 0.999
     assert (
-        pgeda.infinite_fda(problems.example2(12), [[v] for v in range(12)], generations=6)[
-            "optimum_probability"
-        ].iloc[-1]
+        pgeda.infinite_fda(problems.example2(12), [[v] for v in range(12)], generations=6)["optimum_probability"].iloc[
+            -1
+        ]
         < 1e-9
     )
 

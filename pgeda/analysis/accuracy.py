@@ -58,9 +58,7 @@ def model_edges(model: Any, variables: Variables) -> Edges:
     flat = _flat(model)
     position = flat.variables.positions_in(variables)
     pairs = (
-        flat.edges()
-        if isinstance(flat, ADF)
-        else [(p, child) for child, own in enumerate(flat.parents) for p in own]
+        flat.edges() if isinstance(flat, ADF) else [(p, child) for child, own in enumerate(flat.parents) for p in own]
     )
     return {(min(position[a], position[b]), max(position[a], position[b])) for a, b in pairs}
 
@@ -69,9 +67,7 @@ def _sets_and_violations(flat: ADF | Network) -> tuple[list[tuple[int, ...]], in
     if isinstance(flat, Network):
         # Parents lie within an earlier family exactly if they lie within the family of the last of them.
         families = [(*parents, child) for child, parents in enumerate(flat.parents)]
-        return families, sum(
-            bool(own) and not any(set(own) <= set(families[p]) for p in own) for own in flat.parents
-        )
+        return families, sum(bool(own) and not any(set(own) <= set(families[p]) for p in own) for own in flat.parents)
     sets, earlier, covered, violations = maximal_sets(flat.scopes), SetIndex(), set[int](), 0
     for members in most_overlapping_first(sets):
         violations += not earlier.covers([variable for variable in members if variable in covered])
@@ -136,23 +132,15 @@ def information_ranking(frame: pd.DataFrame, f: Any = None) -> pd.DataFrame:
 
     function = None if f is None else as_adf(f)
     sample = (
-        Sample.of_frame(frame)
-        if function is None
-        else Sample(function.variables, encode_as(frame, function.variables))
+        Sample.of_frame(frame) if function is None else Sample(function.variables, encode_as(frame, function.variables))
     )
     first, second = np.triu_indices(len(sample.variables), 1)
     names = pd.Index(sample.variables.names)
     table = pd.DataFrame(
-        {
-            "first": names[first],
-            "second": names[second],
-            "information": information_matrix(sample)[first, second],
-        }
+        {"first": names[first], "second": names[second], "information": information_matrix(sample)[first, second]}
     )
     if function is not None:
-        table["is_edge"] = np.isin(
-            first * function.n + second, [a * function.n + b for a, b in function.edges()]
-        )
+        table["is_edge"] = np.isin(first * function.n + second, [a * function.n + b for a, b in function.edges()])
     return table.sort_values("information", ascending=False, kind="stable", ignore_index=True)
 
 
@@ -178,7 +166,5 @@ def decision_trees(model: Any) -> pd.DataFrame:
             named: dict[Hashable, Hashable] = {
                 names[variable]: states[variable][state] for variable, state in tests.items()
             }
-            rows.append(
-                (names[child], named, leaf, dict(zip(states[child], network.rows(child)[leaf].tolist())))
-            )
+            rows.append((names[child], named, leaf, dict(zip(states[child], network.rows(child)[leaf].tolist()))))
     return pd.DataFrame(rows, columns=["variable", "tests", "leaf", "probabilities"])

@@ -30,7 +30,7 @@ def separable(m: int, k: int, epsilon: float, delta: float, constant: float = 1.
 
 
 def clipped(n: int, constant: float = 1.0) -> float:
-    """Theorem 7: points for a known structure with clipped tables. `constant` hides k, delta and epsilon per variable."""
+    """Theorem 7: points for a known structure, clipped. `constant` hides k, delta and epsilon per variable."""
     return constant * whole_number("n", n)
 
 
@@ -47,13 +47,7 @@ def separable_linkage(n: int, k: int, constant: float = 1.0) -> float:
 def best_network(n: int, k: int, epsilon: float, delta: float, constant: float = 1.0) -> float:
     """Theorem 10: points to come within epsilon of the best network with k parents. The factor is `constant`."""
     accuracy = (math.log(_probability("epsilon", epsilon)) / epsilon) ** 2
-    return (
-        constant
-        * _n_ln_n(n)
-        * 2 ** whole_number("k", k, 0)
-        * accuracy
-        * math.log(1 / _probability("delta", delta))
-    )
+    return constant * _n_ln_n(n) * 2 ** whole_number("k", k, 0) * accuracy * math.log(1 / _probability("delta", delta))
 
 
 def learn_fg_steps(size: int, n: int, k: int, b: int, constant: float = 1.0) -> float:

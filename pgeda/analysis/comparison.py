@@ -81,12 +81,7 @@ def _measured(
 
 
 def _on_problem(
-    function: ADF,
-    beta: float,
-    sizes: Sequence[int],
-    repeats: int,
-    learners: Learners,
-    rng: np.random.Generator,
+    function: ADF, beta: float, sizes: Sequence[int], repeats: int, learners: Learners, rng: np.random.Generator
 ) -> list[Any]:
     exact, truth, true_edges, rows = Exact(function, beta), function.scaled(beta), function.edges(), []
 
@@ -111,9 +106,7 @@ def _on_problem(
 
     for size in sizes:
         families = fitting_population(function, whole_number("a size", size)).families
-        with_fda: Learners = {
-            "FDA factorization": lambda sample, families=families: fit_network(sample, families, 0.5)
-        }  # type: ignore[misc]
+        with_fda: Learners = {"FDA factorization": lambda sample, families=families: fit_network(sample, families, 0.5)}  # type: ignore[misc]
         for _ in range(repeats):
             rows += _measured(with_fda | learners, Sample(function.variables, exact.draw(size, rng)), measure)
     return rows
@@ -130,11 +123,7 @@ def _on_table(frame: pd.DataFrame, folds: int, learners: Learners, rng: np.rando
         def measure(model: ADF | Network, held_out: np.ndarray = held_out) -> dict[str, Any]:
             log_z, note = _log_partition(model, rng)
             likelihood = float(evaluate(as_adf(model).terms, held_out).mean()) - log_z
-            return {
-                "log_likelihood": likelihood,
-                "edges": len(model_edges(model, whole.variables)),
-                "note": note,
-            }
+            return {"log_likelihood": likelihood, "edges": len(model_edges(model, whole.variables)), "note": note}
 
         rows += _measured(learners, Sample(whole.variables, kept), measure)
     return rows

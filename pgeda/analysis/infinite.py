@@ -22,9 +22,7 @@ def _step(selection: SDS | Boltzmann | None, moments: Cumulants) -> float:
         raise TypeError(f"an infinite population needs Boltzmann or SDS selection, not {selection!r}")
     if isinstance(selection, Boltzmann):
         return selection.step
-    return (
-        selection.c / math.sqrt(moments.variance) if moments.variance > 1e-18 * (1 + moments.mean**2) else 0.0
-    )
+    return selection.c / math.sqrt(moments.variance) if moments.variance > 1e-18 * (1 + moments.mean**2) else 0.0
 
 
 def _history(rows: list[dict[str, float]]) -> pd.DataFrame:
@@ -34,9 +32,7 @@ def _history(rows: list[dict[str, float]]) -> pd.DataFrame:
 
 
 def _row(beta: float, moments: Cumulants, step: float, optimum_probability: float) -> dict[str, float]:
-    series = (
-        step * moments.variance + step**2 / 2 * moments.third + step**3 / 6 * moments.fourth
-    )  # Equation 51.
+    series = step * moments.variance + step**2 / 2 * moments.third + step**3 / 6 * moments.fourth  # Equation 51.
     row = {"beta": beta, "mean": moments.mean, "std": math.sqrt(max(moments.variance, 0.0))}
     return row | {"optimum_probability": optimum_probability, "predicted_response": series}
 
@@ -52,12 +48,7 @@ def beda(f: Any, selection: SDS | Boltzmann | None = None, generations: int = 20
         exact = start.at(beta)
         step = _step(selection, exact.cumulants)
         rows.append(
-            _row(
-                beta,
-                exact.cumulants,
-                step,
-                math.exp(min(beta * start.maximum.value - exact.log_partition, 0.0)),
-            )
+            _row(beta, exact.cumulants, step, math.exp(min(beta * start.maximum.value - exact.log_partition, 0.0)))
         )
         if not step:
             break
@@ -66,10 +57,7 @@ def beda(f: Any, selection: SDS | Boltzmann | None = None, generations: int = 20
 
 
 def infinite_fda(
-    f: Any,
-    factorization: Any = "junction_tree",
-    selection: SDS | Boltzmann | None = None,
-    generations: int = 20,
+    f: Any, factorization: Any = "junction_tree", selection: SDS | Boltzmann | None = None, generations: int = 20
 ) -> pd.DataFrame:
     """The same table for FDA, which after each selection keeps only the factorization's conditionals.
 
@@ -81,9 +69,7 @@ def infinite_fda(
     for _ in range(whole_number("generations", generations) + 1):
 
         def weighted(own: float, step: float, logs: ADF = logs) -> ADF:
-            return ADF.from_terms(
-                function.variables, join_terms(logs.scaled(own).terms, function.scaled(step).terms)
-            )
+            return ADF.from_terms(function.variables, join_terms(logs.scaled(own).terms, function.scaled(step).terms))
 
         moments = Exact(weighted(1.0, 0.0)).cumulants_of(weighted(0.0, 1.0))
         step = _step(selection, moments)

@@ -37,9 +37,7 @@ def kl_against_sample_size(
     for function in map(as_adf, functions if isinstance(functions, list | tuple) else [functions]):
         exact, factorization, truth = Exact(function, beta), factorize(function), function.scaled(beta)
         families = factorization.families
-        parameters = int(
-            (np.diff(families.table_start) // families.cardinalities) @ (families.cardinalities - 1)
-        )
+        parameters = int((np.diff(families.table_start) // families.cardinalities) @ (families.cardinalities - 1))
         for size in sizes:
             divergences = []
             for _ in range(whole_number("repeats", repeats)):
@@ -48,9 +46,7 @@ def kl_against_sample_size(
                 )
                 clipped = conditionals(families, network.probabilities.clip(low, 1 - low))
                 divergences.append(kl(truth, replace(network, probabilities=clipped)))
-            promised = (
-                bounds.separable(len(factorization.sets), factorization.largest_clique, 1.0, delta) / size
-            )
+            promised = bounds.separable(len(factorization.sets), factorization.largest_clique, 1.0, delta) / size
             row = {
                 "n": function.n,
                 "size": size,
@@ -58,7 +54,6 @@ def kl_against_sample_size(
                 "kl_quantile": np.quantile(divergences, 1 - delta),
             }
             rows.append(
-                row
-                | {"theorem_6": promised, "expected": parameters / (2 * size), "clipping": function.n * low}
+                row | {"theorem_6": promised, "expected": parameters / (2 * size), "clipping": function.n * low}
             )
     return pd.DataFrame(rows)

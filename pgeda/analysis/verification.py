@@ -28,9 +28,7 @@ _SHOWN = 8
 def project(distribution: Exact, factorization: Factorization) -> tuple[Network, float]:
     """The network of a factorization with the distribution's exact conditionals (8), and its KL from that."""
     variables, families = distribution.function.variables, factorization.families
-    scopes = [
-        [variables.names[v] for v in (*parents, child)] for child, parents in enumerate(factorization.parents)
-    ]
+    scopes = [[variables.names[v] for v in (*parents, child)] for child, parents in enumerate(factorization.parents)]
     joints = np.concatenate([table.ravel() for table in distribution.joint_marginals(scopes)])
     network = Network(variables, families, conditionals(families, joints.copy()))
     # The sum of H(child | parents) less H(p). A cell that underflows at a large beta adds nothing to it.
@@ -114,19 +112,13 @@ class Verification:
         import pandas as pd
 
         own, rows = self.factorization, []
-        ordered = [
-            self._named(separator + residual) for separator, residual in zip(own.separators, own.residuals)
-        ]
+        ordered = [self._named(separator + residual) for separator, residual in zip(own.separators, own.residuals)]
         given = self._boltzmann.joint_marginals(ordered)
         separators = self._boltzmann.joint_marginals([self._named(separator) for separator in own.separators])
-        for true, separator, reproduced in zip(
-            given, separators, Exact(self._projection[0]).joint_marginals(ordered)
-        ):
+        for true, separator, reproduced in zip(given, separators, Exact(self._projection[0]).joint_marginals(ordered)):
             true, reproduced = true.reshape(separator.size, -1), reproduced.reshape(separator.size, -1)
             seen = np.minimum(true.sum(axis=1), reproduced.sum(axis=1)) > 1e-200
-            first, second = (
-                joint[seen] / joint[seen].sum(axis=1, keepdims=True) for joint in (true, reproduced)
-            )
+            first, second = (joint[seen] / joint[seen].sum(axis=1, keepdims=True) for joint in (true, reproduced))
             gaps = [true.sum() - 1, true.sum(axis=1) - separator.ravel(), first - second, true - reproduced]
             rows.append([float(np.abs(gap).max(initial=0)) for gap in gaps])
         return pd.DataFrame(rows, columns=["equation 9", "equation 10", "equation 11", "equation 12"])
@@ -155,14 +147,10 @@ class Verification:
         rows = []
         for beta in self.betas:
             exact = self._boltzmann.at(beta)
-            network, divergence = (
-                self._projection if beta == self.betas[0] else project(exact, self.factorization)
-            )
+            network, divergence = self._projection if beta == self.betas[0] else project(exact, self.factorization)
             true = math.exp(min(beta * self._boltzmann.maximum.value - exact.log_partition, 0.0))
             rows.append((beta, divergence, math.exp(network.to_adf()(self.optimum)), true))
-        return pd.DataFrame(
-            rows, columns=["beta", "kl", "optimum_probability", "boltzmann_optimum_probability"]
-        )
+        return pd.DataFrame(rows, columns=["beta", "kl", "optimum_probability", "boltzmann_optimum_probability"])
 
     def structure_report(self) -> str:
         """The part of the report that needs no inference."""
@@ -196,7 +184,8 @@ class Verification:
         return "\n".join(
             [
                 self.structure_report(),
-                f"Consistency (9, 10) {holds[self.is_consistent]}; proposition 1 (11) {holds[self.keeps_conditionals]}.",
+                f"Consistency (9, 10) {holds[self.is_consistent]}.",
+                f"Proposition 1 (11) {holds[self.keeps_conditionals]}.",
                 f"Marginals not reproduced (12): {len(missed)} of {len(self.factorization.sets)}{worst}.",
                 self.by_beta.to_string(index=False, float_format="{:.6g}".format),
             ]

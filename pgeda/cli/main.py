@@ -35,9 +35,7 @@ def run(arguments: list[str]) -> int:
     """The exit status of a command. Bad input gives one line and 2."""
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: print(
-                f"pgeda: warning: {message}", file=sys.stderr
-            )  # type: ignore[assignment]
+            warnings.showwarning = lambda message, *_, **__: print(f"pgeda: warning: {message}", file=sys.stderr)  # type: ignore[assignment]
             return app(arguments or ["--help"], "pgeda", standalone_mode=False) or 0
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -35,9 +35,7 @@ def verify(
     sense: Sense = None,
     instance: Instance = None,
     evidence: Evidence = None,
-    output: Annotated[
-        Path | None, Option("--output", "-o", help="Save the network as .bif, .xmlbif or .json.")
-    ] = None,
+    output: Annotated[Path | None, Option("--output", "-o", help="Save the network as .bif, .xmlbif or .json.")] = None,
     as_json: Json = False,
 ) -> None:
     """Check a factorization against the factorization theorem."""
@@ -48,9 +46,7 @@ def verify(
 
     check_outputs(problem, output)
     function, method = named_problem(problem, format, sense, instance, evidence), factorization.lower()
-    sets: Any = [
-        [word.strip() for word in part.split(",")] for part in factorization.split(";") if part.strip()
-    ]
+    sets: Any = [[word.strip() for word in part.split(",")] for part in factorization.split(";") if part.strip()]
     sets = [
         [int(word) if word.isdecimal() and word not in function.variables.names else word for word in part]
         for part in sets
@@ -77,8 +73,7 @@ def verify(
 
 def compare(
     source: Annotated[
-        str,
-        Argument(metavar="PROBLEM_OR_TABLE", help="A problem file, a built-in such as ising:4, or a table."),
+        str, Argument(metavar="PROBLEM_OR_TABLE", help="A problem file, a built-in such as ising:4, or a table.")
     ],
     sizes: Annotated[str, Option(help="A problem's sample sizes, with commas.")] = "300,3000,30000",
     beta: Annotated[float, Option(help="A problem's beta.")] = 1.0,
@@ -88,9 +83,7 @@ def compare(
     instance: Instance = None,
     header: Header = None,
     case: Case = None,
-    figure: Annotated[
-        Path | None, Option(help="Draw a problem's KL against N, as .png, .svg or .pdf.")
-    ] = None,
+    figure: Annotated[Path | None, Option(help="Draw a problem's KL against N, as .png, .svg or .pdf.")] = None,
     as_json: Json = False,
 ) -> None:
     """Compare Bayesian-network with factor-graph learning."""
@@ -101,14 +94,10 @@ def compare(
     from pgeda.report.tables import format_table
 
     check_outputs(source, figure)
-    is_table = format == "table" or (
-        format is None and Path(source).is_file() and not looks_like_problem(source)
-    )
+    is_table = format == "table" or (format is None and Path(source).is_file() and not looks_like_problem(source))
     if figure and (is_table or figure.suffix.lower() not in (".png", ".svg", ".pdf")):
         raise ValueError("--figure draws a problem's KL, not a table's, and takes a .png, .svg or .pdf file")
-    subject = (
-        read_table(source, header, case) if is_table else named_problem(source, format, instance=instance)
-    )
+    subject = read_table(source, header, case) if is_table else named_problem(source, format, instance=instance)
     table = compare(subject, numbers("--sizes", [sizes], int), beta=beta, repeats=repeats, seed=seed)
     print_json({"rows": table}) if as_json else print(format_table(table), end="")
     if figure:
@@ -122,17 +111,14 @@ def _arcs(texts: list[str] | None) -> list[tuple[str, str]]:
     for text in texts or []:
         if "->" not in text:
             raise ValueError(f"an arc is written 'parent->child', not {text!r}")
-    return [
-        (parent.strip(), child.strip()) for parent, _, child in (text.partition("->") for text in texts or [])
-    ]
+    return [(parent.strip(), child.strip()) for parent, _, child in (text.partition("->") for text in texts or [])]
 
 
 def learn(
     table: Annotated[Path, Argument(help="A CSV file of categorical columns.")],
     model: Annotated[str, Option(help="bn for a Bayesian network, fg for a factor graph.")] = "bn",
     output: Annotated[
-        Path | None,
-        Option("--output", "-o", help="Save as .json or .uai; a network also as .bif or .xmlbif."),
+        Path | None, Option("--output", "-o", help="Save as .json or .uai; a network also as .bif or .xmlbif.")
     ] = None,
     score: Annotated[str, Option(help="A network's score: bic, k2 or bdeu.")] = "bic",
     max_parents: Annotated[int, Option(help="A network's cap on parents.")] = 4,
@@ -166,11 +152,7 @@ def learn(
     if model == "bn":
         rules = arc_rules(sample.variables, None, _arcs(require), _arcs(forbid))
         learned = network = learn_network(sample, max_parents, score, rules=rules, seed=seed)
-        arcs = [
-            (names[parent], names[child])
-            for child, parents in enumerate(network.parents)
-            for parent in parents
-        ]
+        arcs = [(names[parent], names[child]) for child, parents in enumerate(network.parents) for parent in parents]
         fields |= {"score_name": score.lower(), "score": score_of(sample, network, score), "arcs": arcs}
         lines = [f"{parent} -> {child}" for parent, child in arcs]
     else:
@@ -187,10 +169,7 @@ def learn(
     if as_json:
         return print_json(fields | {"output": output})
     print_fields(
-        {
-            name.replace("_", " "): len(value) if isinstance(value, list) else value
-            for name, value in fields.items()
-        }
+        {name.replace("_", " "): len(value) if isinstance(value, list) else value for name, value in fields.items()}
         | {"saved as": output}
     )
     print(
@@ -222,9 +201,7 @@ def sample(
     check_outputs(model, output)
     is_plain = Path(model).is_file() and beta == 1 and evidence is None and instance is None
     distribution = (
-        read_model(model, format)
-        if is_plain
-        else named_problem(model, format, None, instance, evidence).scaled(beta)
+        read_model(model, format) if is_plain else named_problem(model, format, None, instance, evidence).scaled(beta)
     )
     text = format_csv(sample(distribution, size, seed))
     write_text(output, text) if output else sys.stdout.write(text)

@@ -35,15 +35,11 @@ _REASONS = {
 
 
 def solve(
-    problem: Annotated[
-        str, Argument(help="A file, a built-in such as trap:n=50,k=5, or module:function with --n.")
-    ],
+    problem: Annotated[str, Argument(help="A file, a built-in such as trap:n=50,k=5, or module:function with --n.")],
     format: Format = None,
     algorithm: Annotated[
         str,
-        Option(
-            help="auto, exact, annealing, umda, fda, lfda, boa, hboa or fgeda; with settings as in lfda:population=3500."
-        ),
+        Option(help="auto, exact, annealing, umda, fda, lfda, boa, hboa or fgeda; or as in lfda:population=3500."),
     ] = "auto",
     seed: Seed = None,
     target: Annotated[float | None, Option(help="Stop at this value, in the problem's own sense.")] = None,
@@ -58,9 +54,7 @@ def solve(
     ] = None,
     vectorized: Annotated[bool, Option("--vectorized", help="The function takes an (N, n) array.")] = False,
     workers: Annotated[int, Option(min=1, help="Processes that evaluate a function.")] = 1,
-    checkpoint: Annotated[
-        Path | None, Option(help="Log a function's evaluations here, and resume from them.")
-    ] = None,
+    checkpoint: Annotated[Path | None, Option(help="Log a function's evaluations here, and resume from them.")] = None,
     report: Annotated[Path | None, Option(help="Write an HTML page of the run.")] = None,
     as_json: Json = False,
 ) -> None:
@@ -128,10 +122,7 @@ def _print_json(problem: str, result: Any, convention: Any) -> None:
         "sense": convention.sense,
         "convention": convention.description,
     }
-    fields |= {
-        "x": result.x if result.feasible else None,
-        "assignment": result.assignment if result.feasible else None,
-    }
+    fields |= {"x": result.x if result.feasible else None, "assignment": result.assignment if result.feasible else None}
     names = ["feasible", "proved", "evaluations", "generations", "stop_reason", "method", "seed", "seconds"]
     print_json(fields | {name: getattr(result, name) for name in names})
 
@@ -144,9 +135,7 @@ def _print_text(problem: str, result: Any, convention: Any) -> None:
         point = ("" if not is_named and variables.cardinalities.max() <= 2 else " ").join(states[:2000])
         point += " ... (--json has all)" * (len(states) > 2000)
     absent = (
-        "none: the problem is infeasible"
-        if result.stop_reason == "infeasible"
-        else "none: no feasible point was found"
+        "none: the problem is infeasible" if result.stop_reason == "infeasible" else "none: no feasible point was found"
     )
     print_fields(
         {

@@ -9,8 +9,7 @@ from typer import Argument, Exit, Option
 from pgeda.cli.shared import Json, check_outputs, print_json
 
 Outputs = Annotated[
-    list[Path] | None,
-    Option("--output", "-o", help="Save the summary as .csv, .md or .tex, or the report as .html."),
+    list[Path] | None, Option("--output", "-o", help="Save the summary as .csv, .md or .tex, or the report as .html.")
 ]
 Runs = Annotated[Path | None, Option("--runs", help="Save a row for each run, as CSV.")]
 Workers = Annotated[int | None, Option(min=1, help="Processes; all cores by default.")]
@@ -69,14 +68,10 @@ def study(
 
 
 def reproduce(
-    name: Annotated[
-        str | None, Argument(help="An experiment, such as table3. Without one, they are listed.")
-    ] = None,
+    name: Annotated[str | None, Argument(help="An experiment, such as table3. Without one, they are listed.")] = None,
     output: Outputs = None,
     runs: Runs = None,
-    store: Annotated[
-        Path | None, Option(help="Keep finished runs in this SQLite file, and resume from it.")
-    ] = None,
+    store: Annotated[Path | None, Option(help="Keep finished runs in this SQLite file, and resume from it.")] = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     quick: Quick = False,
@@ -90,20 +85,9 @@ def reproduce(
     from pgeda.studies.reproduction import paper_studies, study_file
 
     if name is None:
-        titles = {
-            key: tomllib.loads(path.read_text("utf-8"))["title"] for key, path in paper_studies().items()
-        }
+        titles = {key: tomllib.loads(path.read_text("utf-8"))["title"] for key, path in paper_studies().items()}
         (print_json if as_json else print_fields)(titles)
     elif show:
         print(study_file(name).read_text("utf-8"), end="")
     else:
-        _run(
-            study_file(name),
-            output,
-            runs,
-            as_json,
-            store=store,
-            workers=workers,
-            scheduler=scheduler,
-            quick=quick,
-        )
+        _run(study_file(name), output, runs, as_json, store=store, workers=workers, scheduler=scheduler, quick=quick)

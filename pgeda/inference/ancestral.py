@@ -52,11 +52,7 @@ def _draw(
         lanes = min(LANES, points.shape[1] - first)
         rows = scratch[:lanes]
         for child in families.order:
-            start, states, drawn = (
-                families.table_start[child],
-                families.cardinalities[child],
-                points[child, first:],
-            )
+            start, states, drawn = (families.table_start[child], families.cardinalities[child], points[child, first:])
             row_count = (families.table_start[child + 1] - start) // states
             rows_of_lanes(families, child, points, first, rows)
             fill_random(stream, random_words[: (lanes + 1) // 2])

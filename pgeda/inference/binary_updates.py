@@ -78,18 +78,12 @@ def build_fields(terms: Terms, order: np.ndarray, unit: float) -> Fields:
     neighbour_start = offsets(np.maximum(-(-degrees // 4), 1) * 4)
     places = np.arange(len(keys)) + np.repeat(neighbour_start[:-1] - offsets(degrees)[:-1], degrees)
     neighbours, weights = np.zeros(neighbour_start[-1], np.uint32), np.zeros(neighbour_start[-1], np.float32)
-    neighbours[places], weights[places] = (
-        keys % n,
-        np.bincount(merged, np.repeat(coefficients / unit, 2), len(keys)),
-    )
+    neighbours[places], weights[places] = (keys % n, np.bincount(merged, np.repeat(coefficients / unit, 2), len(keys)))
 
     parts = [[np.zeros(0, np.int64)] * 5]
     for degree, (coefficients, members, negations) in monomials.items():
         for own in range(degree):
-            signed, lengths = (
-                coefficients / unit * (1 - 2 * negations[:, own]),
-                np.full(len(members), degree - 1),
-            )
+            signed, lengths = (coefficients / unit * (1 - 2 * negations[:, own]), np.full(len(members), degree - 1))
             parts.append(
                 [
                     members[:, own],
@@ -119,9 +113,7 @@ def build_fields(terms: Terms, order: np.ndarray, unit: float) -> Fields:
 
 
 @inlined
-def _add_products(
-    fields: Fields, variable: int, bits: np.ndarray, field: np.ndarray, partial: np.ndarray
-) -> None:
+def _add_products(fields: Fields, variable: int, bits: np.ndarray, field: np.ndarray, partial: np.ndarray) -> None:
     for product in range(fields.product_start[variable], fields.product_start[variable + 1]):
         first, last = (
             np.int64(fields.literal_start[product]),
@@ -168,12 +160,7 @@ def _sweep_lanes(
                 rows = bits[near[0]], bits[near[1]], bits[near[2]], bits[near[3]]
                 by = weight[0], weight[1], weight[2], weight[3]
                 for lane in range(lanes):
-                    pull = (
-                        by[0] * rows[0][lane]
-                        + by[1] * rows[1][lane]
-                        + by[2] * rows[2][lane]
-                        + by[3] * rows[3][lane]
-                    )
+                    pull = by[0] * rows[0][lane] + by[1] * rows[1][lane] + by[2] * rows[2][lane] + by[3] * rows[3][lane]
                     field[lane] = pull + (bias if at == start else field[lane])
             _add_products(fields, variable, bits, field, partial)
             fill_random(stream, random_words)
@@ -186,7 +173,7 @@ def _sweep_lanes(
 def _sweep_chain(
     fields: Fields,
     bits: np.ndarray,
-    beta: float,
+    beta: np.float32,
     sweeps: int,
     stream: np.ndarray,
     random_words: np.ndarray,
@@ -194,13 +181,7 @@ def _sweep_chain(
     noise: np.ndarray,
 ) -> None:
     """For one chain only the noise vectorizes, over the bits of a sweep."""
-    near, weight, one, two, three = (
-        fields.neighbours,
-        fields.weights,
-        np.uint64(1),
-        np.uint64(2),
-        np.uint64(3),
-    )
+    near, weight, one, two, three = (fields.neighbours, fields.weights, np.uint64(1), np.uint64(2), np.uint64(3))
     for _ in range(sweeps):
         fill_random(stream, random_words)
         for step in range(len(noise)):
@@ -233,9 +214,7 @@ def sweep(fields: Fields, points: np.ndarray, betas: np.ndarray, sweeps: int, st
         words, noise = np.empty(n // 2 + 1, np.uint64), np.empty(len(fields.order), np.float32)
         for chain in range(chains):
             bits = points[:, chain].astype(np.float32)
-            _sweep_chain(
-                fields, bits, np.float32(betas[chain]), sweeps, stream, words, words.view(np.int32), noise
-            )
+            _sweep_chain(fields, bits, np.float32(betas[chain]), sweeps, stream, words, words.view(np.int32), noise)
             points[:, chain] = bits
         return
     lanes = -(-chains // 16) * 16
@@ -243,14 +222,6 @@ def sweep(fields: Fields, points: np.ndarray, betas: np.ndarray, sweeps: int, st
     bits, (lane_betas, field, partial, halves) = rows[:n], rows[n:]
     bits[:, :chains], lane_betas[:chains], rows[:, chains:] = points, betas, 0
     _sweep_lanes(
-        fields,
-        bits,
-        lane_betas,
-        sweeps,
-        stream,
-        halves.view(np.uint64),
-        halves.view(np.int32),
-        field,
-        partial,
+        fields, bits, lane_betas, sweeps, stream, halves.view(np.uint64), halves.view(np.int32), field, partial
     )
     points[:] = bits[:, :chains]

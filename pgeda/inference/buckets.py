@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgeda.models.compiled import allocating, fill_random, inlined, kernel
+from pgeda.models.compiled import allocating, fill_random, inlined, inner, inner_allocating, kernel
 from pgeda.models.vector_math import exp_of_negative, log_of_positive
 
 _BLOCK = 512
@@ -39,7 +39,7 @@ class _Layout(NamedTuple):
     pattern: np.ndarray
 
 
-@allocating
+@inner_allocating
 def _layout(buckets: Buckets, bucket: int) -> _Layout:
     message = buckets.first_message + bucket
     separator = buckets.scope[buckets.scope_start[message] : buckets.scope_start[message + 1]]
@@ -84,24 +84,16 @@ def _block_origin(layout: _Layout, place: int, block: int) -> int:
     return origin
 
 
-@kernel
+@inner
 def _sum_inputs(
-    buckets: Buckets,
-    bucket: int,
-    layout: _Layout,
-    block: int,
-    arena: np.ndarray,
-    start: np.ndarray,
-    table: np.ndarray,
+    buckets: Buckets, bucket: int, layout: _Layout, block: int, arena: np.ndarray, start: np.ndarray, table: np.ndarray
 ) -> None:
     states, lanes = table.shape
     for state in range(states):
         for lane in range(lanes):
             table[state, lane] = 0.0
     for place in range(len(layout.pattern)):
-        origin = start[buckets.inputs[buckets.input_start[bucket] + place]] + _block_origin(
-            layout, place, block
-        )
+        origin = start[buckets.inputs[buckets.input_start[bucket] + place]] + _block_origin(layout, place, block)
         for state in range(states):
             source = arena[origin + state * layout.strides[place, 0] :]
             if layout.pattern[place] == _CONSTANT:
@@ -116,11 +108,9 @@ def _sum_inputs(
                     table[state, lane] += source[layout.lane_offsets[place, lane]]
 
 
-@allocating
+@inner_allocating
 def _new_table(buckets: Buckets, bucket: int, layout: _Layout) -> np.ndarray:
-    return np.empty(
-        (buckets.cardinalities[buckets.variable[bucket]], layout.lane_offsets.shape[1]), np.float64
-    )
+    return np.empty((buckets.cardinalities[buckets.variable[bucket]], layout.lane_offsets.shape[1]), np.float64)
 
 
 @allocating
@@ -159,7 +149,7 @@ def read_choices(buckets: Buckets, choices: np.ndarray, choice_start: np.ndarray
         point[buckets.variable[bucket]] = choices[entry]
 
 
-@kernel
+@inner
 def _exponentiate(table: np.ndarray, top: np.ndarray, total: np.ndarray) -> None:
     """Turn logs into weights relative to each lane's largest, `top`, and add them up."""
     states, lanes = table.shape
@@ -259,11 +249,7 @@ def pass_cumulants(buckets: Buckets, schedule: np.ndarray, arenas: np.ndarray, s
                     mean += tables[0, state, lane] / norm * tables[1, state, lane]
                 for state in range(states):
                     weight, shift = tables[0, state, lane] / norm, tables[1, state, lane] - mean
-                    variance, skew, excess = (
-                        tables[2, state, lane],
-                        tables[3, state, lane],
-                        tables[4, state, lane],
-                    )
+                    variance, skew, excess = (tables[2, state, lane], tables[3, state, lane], tables[4, state, lane])
                     second += weight * (variance + shift * shift)
                     third += weight * (skew + shift * (3 * variance + shift * shift))
                     fourth += weight * (
@@ -296,7 +282,7 @@ def draw_points(
             for slot in range(buckets.scope_start[factor], buckets.scope_start[factor + 1]):
                 states, stride = points[buckets.scope[slot], first:], np.uint32(buckets.stride[slot])
                 if buckets.scope[slot] == variable:
-                    own_stride = stride
+                    own_stride = stride  # type: ignore[assignment]
                 else:
                     for lane in range(lanes):
                         entries[lane] += np.uint32(stride * states[lane])
@@ -307,7 +293,7 @@ def draw_points(
         pick_states(table, stream, random_words, top, total, points[variable, first:])
 
 
-@kernel
+@inner
 def pick_states(
     table: np.ndarray,
     stream: np.ndarray,

@@ -62,13 +62,14 @@ def draw(model: ADF | Network, size: int, rng: np.random.Generator) -> np.ndarra
     except TooWideError:
         model.variables.empty_population(size)
     # A pilot finds how long chains need to agree. Each point then ends a chain of its own, so all are independent.
-    for sweeps, blocks in [(200, "auto"), (1000, "auto"), (5000, "auto"), (1000, "terms")]:
+    attempts = [(200, "auto"), (1000, "auto"), (5000, "auto")]
+    for sweeps, blocks in attempts + [(300, "terms")] * (len(model.scopes) <= 3 * model.n):
         options: dict[str, Any] = {"blocks": blocks, "anneal": True}
         r_hat = GibbsRun(model, _PILOT_CHAINS, sweeps, int(rng.integers(2**63)), **options).diagnostics[0]
         if r_hat.max() <= LARGEST_R_HAT:
             return GibbsRun(model, max(size, 1), sweeps, int(rng.integers(2**63)), **options).points[:, :size]
     raise MixingError(
-        f"the model is too wide for exact sampling, and Gibbs chains do not mix: R-hat of {model.names[r_hat.argmax()]} "
+        f"the model is too wide to sample exactly, and Gibbs chains do not mix: R-hat of {model.names[r_hat.argmax()]} "
         f"stays at {r_hat.max():.3g}, above {LARGEST_R_HAT}. Try pgeda.gibbs with more sweeps or `temperatures`"
     )
 
@@ -115,9 +116,7 @@ def _expected_value(weights: ADF, observed: ADF) -> float:
         if len(observed.scopes) <= 1:
             raise
         half, scopes, tables = len(observed.scopes) // 2, observed.scopes, observed.tables
-        parts = [
-            over(observed.variables, scopes[part], tables[part]) for part in (slice(half), slice(half, None))
-        ]
+        parts = [over(observed.variables, scopes[part], tables[part]) for part in (slice(half), slice(half, None))]
         return sum(_expected_value(weights, part) for part in parts) + observed.terms.constant
     values = joined(unweighted, observed.terms.values).terms.values
     return math.fsum(probabilities * np.where(values > -np.inf, values, 0.0)) + observed.terms.constant

@@ -25,9 +25,7 @@ class TooWideError(TooLargeError):
 class InfeasibleError(ValueError):
     """Every point is forbidden, so there is no distribution."""
 
-    def __init__(
-        self, message: str = "every point is forbidden (has weight 0), so there is no distribution"
-    ) -> None:
+    def __init__(self, message: str = "every point is forbidden (has weight 0), so there is no distribution") -> None:
         super().__init__(message)
 
 
@@ -53,20 +51,14 @@ class Elimination:
     """
 
     def __init__(
-        self,
-        terms: Terms,
-        fixed: np.ndarray,
-        memory_limit: float = MEMORY_LIMIT,
-        tree: CliqueTree | None = None,
+        self, terms: Terms, fixed: np.ndarray, memory_limit: float = MEMORY_LIMIT, tree: CliqueTree | None = None
     ) -> None:
         self.terms, self.memory_limit = terms, memory_limit
         self.fixed = fixed = np.where(terms.cardinalities == 1, 0, fixed)
         sets = free_sets(terms, fixed)
         tree = tree or best_tree(sets)
         if tree is None:
-            raise TooWideError(
-                f"exact inference is out of reach: every order found has a width over {WIDEST}"
-            )
+            raise TooWideError(f"exact inference is out of reach: every order found has a width over {WIDEST}")
         if tree.entries > _MOST_ENTRIES:
             raise TooWideError(
                 f"exact inference is out of reach: the best order found has width {tree.width} "
@@ -84,10 +76,7 @@ class Elimination:
         is_free = fixed[terms.scope] < 0
         np.minimum.at(bucket_of_term, term_of_slot(terms)[is_free], position[sets.scope])
         bucket_of = np.concatenate([bucket_of_term, np.where(tree.parent < 0, n, tree.parent)])
-        inputs, input_start = (
-            np.argsort(bucket_of, kind="stable"),
-            offsets(np.bincount(bucket_of, minlength=n + 1)),
-        )
+        inputs, input_start = (np.argsort(bucket_of, kind="stable"), offsets(np.bincount(bucket_of, minlength=n + 1)))
         self._scalars = inputs[input_start[n] :]  # Factors of no free variable: their sum is the answer.
 
         log_sizes = np.cumsum(np.log2(sets.cardinalities)[tree.separator].astype(np.longdouble))

@@ -36,9 +36,7 @@ class Enumeration:
         self.shape = self.variables.cardinalities.tolist()
         check_limit("points to enumerate", 2.0 ** min(np.log2(self.shape).sum() - 1e-9, 999), MOST_POINTS)
         self.values = np.empty(math.prod(self.shape))
-        slow = len(self.shape) - max(
-            int(np.searchsorted(np.cumsum(np.log2(self.shape[::-1])), 15, "right")), 1
-        )
+        slow = len(self.shape) - max(int(np.searchsorted(np.cumsum(np.log2(self.shape[::-1])), 15, "right")), 1)
         points = self.variables.empty_population(math.prod(self.shape[slow:]))
         points[slow:] = _points(self.shape[slow:], np.arange(points.shape[1]))
         for number, block in enumerate(self.values.reshape(-1, points.shape[1])):
@@ -48,10 +46,7 @@ class Enumeration:
     def _log_weights(self) -> Iterator[tuple[slice, np.ndarray]]:
         for start in range(0, len(self.values), _CHUNK):
             values = self.values[start : start + _CHUNK]
-            yield (
-                slice(start, start + _CHUNK),
-                np.multiply(values, self.beta, values.copy(), where=values > -np.inf),
-            )
+            yield (slice(start, start + _CHUNK), np.multiply(values, self.beta, values.copy(), where=values > -np.inf))
 
     @cached_property
     def log_partition(self) -> float:
@@ -75,10 +70,7 @@ class Enumeration:
     def _expectation(self, quantity: Any) -> Any:
         total = 0.0
         for start in range(0, len(self.values), _CHUNK):
-            probabilities, values = (
-                self.probabilities[start : start + _CHUNK],
-                self.values[start : start + _CHUNK],
-            )
+            probabilities, values = (self.probabilities[start : start + _CHUNK], self.values[start : start + _CHUNK])
             possible = probabilities > 0
             total += quantity(values[possible], probabilities[possible]) @ probabilities[possible]
         return total
@@ -86,9 +78,7 @@ class Enumeration:
     def joint_marginals(self, scopes: Sequence[Sequence[Hashable]]) -> list[np.ndarray]:
         """The joint probabilities of each group of variables, with one axis for each."""
         joint, axes = self.probabilities.reshape(self.shape), list(range(len(self.shape)))
-        return [
-            np.einsum(joint, axes, [self.variables.index(variable) for variable in scope]) for scope in scopes
-        ]
+        return [np.einsum(joint, axes, [self.variables.index(variable) for variable in scope]) for scope in scopes]
 
     @property
     def marginals(self) -> dict[Hashable, np.ndarray]:
@@ -107,9 +97,7 @@ class Enumeration:
     def cumulants(self) -> Cumulants:
         """The mean, variance and next two cumulants of f."""
         mean = float(self._expectation(lambda values, _: values))
-        moments = self._expectation(
-            lambda values, _: np.cumprod(np.tile(values - mean, (4, 1)), axis=0)
-        ).tolist()
+        moments = self._expectation(lambda values, _: np.cumprod(np.tile(values - mean, (4, 1)), axis=0)).tolist()
         return Cumulants(mean, moments[1], moments[2], moments[3] - 3 * moments[1] ** 2)
 
     @property

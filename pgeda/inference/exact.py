@@ -99,20 +99,11 @@ class Exact:
         function = self._expanded
         scopes = [[self.function.variables.index(variable) for variable in scope] for scope in scopes]
         shapes = [function.variables.cardinalities[scope] for scope in scopes]
-        check_limit(
-            "entries in the marginals",
-            sum(np.prod(shape, dtype=float) for shape in shapes),
-            MAX_TABLE_ENTRIES,
-        )
+        check_limit("entries in the marginals", sum(np.prod(shape, dtype=float) for shape in shapes), MAX_TABLE_ENTRIES)
         probes = over(function.variables, scopes, [np.zeros(shape) for shape in shapes])  # type: ignore[arg-type]
         terms = join_terms(probes.terms, self._weights._replace(values=self._values_if_feasible()))
-        of_terms = (
-            Elimination(terms, self.plan.fixed, self.plan.memory_limit).marginals(terms.values).of_terms
-        )
-        return [
-            table.reshape(shape)
-            for table, shape in zip(np.split(of_terms, probes.terms.table_start[1:]), shapes)
-        ]
+        of_terms = Elimination(terms, self.plan.fixed, self.plan.memory_limit).marginals(terms.values).of_terms
+        return [table.reshape(shape) for table, shape in zip(np.split(of_terms, probes.terms.table_start[1:]), shapes)]
 
     @property
     def entropy(self) -> float:
@@ -127,9 +118,7 @@ class Exact:
     def cumulants_of(self, observed: ADF) -> Cumulants:
         """The same for another function with the same scopes."""
         terms = (self._expanded if observed is self.function else tables_only(observed)).terms
-        if terms.values.shape != self._weights.values.shape or not np.array_equal(
-            terms.scope, self._weights.scope
-        ):
+        if terms.values.shape != self._weights.values.shape or not np.array_equal(terms.scope, self._weights.scope):
             raise ValueError("the observed function must have the same scopes")
         mean, *others = self.plan.cumulants(self._values_if_feasible(), terms.values).tolist()
         return Cumulants(mean + terms.constant, *others)
@@ -148,6 +137,4 @@ class Exact:
 
     def sample(self, size: int, seed: int | None = None) -> pd.DataFrame:
         """Independent draws, as a table of state names."""
-        return decode(
-            self.function.variables, self.draw(whole_number("size", size, 0), np.random.default_rng(seed))
-        )
+        return decode(self.function.variables, self.draw(whole_number("size", size, 0), np.random.default_rng(seed)))

@@ -67,9 +67,7 @@ class GibbsRun:
         self.thin, self.anneal = whole_number("thin", thin), anneal
         self.draws = (sweeps - self.burn_in) // thin
         if self.draws < 1:
-            raise ValueError(
-                f"{sweeps} sweeps leave no draw after a burn-in of {self.burn_in} and thinning by {thin}"
-            )
+            raise ValueError(f"{sweeps} sweeps leave no draw after a burn-in of {self.burn_in} and thinning by {thin}")
         self.threads = whole_number("threads", os.cpu_count() or 1 if threads is None else threads)
         check_limit(
             "chains x variables",
@@ -84,7 +82,7 @@ class GibbsRun:
             one_of("blocks", blocks, ["auto", "terms", "none"])
             blocks = term_blocks(
                 function,
-                {"auto": forbidding, "terms": np.arange(len(function.terms.is_indicator)), "none": []}[
+                {"auto": forbidding, "terms": np.arange(len(function.terms.is_indicator)), "none": forbidding[:0]}[
                     blocks
                 ],
             )
@@ -103,9 +101,7 @@ class GibbsRun:
     ) -> Iterator[np.ndarray]:
         """The chains' states at each draw, or only at the end."""
         points, stream = dispersed(self.function, chains * len(self._ladder), rng), random_stream(rng)
-        lanes = np.arange(points.shape[1]).reshape(
-            -1, chains
-        )  # The lane that holds each temperature of each chain.
+        lanes = np.arange(points.shape[1]).reshape(-1, chains)  # The lane that holds each temperature of each chain.
         betas, swaps = np.repeat(self._ladder, chains), 0
 
         def advance(updates: Updates, sweeps: int, share: float = 1.0) -> None:
@@ -178,12 +174,8 @@ class GibbsRun:
         """Every kept draw, indexed by (chain, draw)."""
         import pandas as pd
 
-        check_limit(
-            "chains x draws x variables (raise `thin`)", self.chains * self.draws * self.function.n, 2**28
-        )
-        traces = self._map_groups(
-            lambda run: np.stack([points.copy() for points in run], axis=2), recorded=True
-        )
+        check_limit("chains x draws x variables (raise `thin`)", self.chains * self.draws * self.function.n, 2**28)
+        traces = self._map_groups(lambda run: np.stack([points.copy() for points in run], axis=2), recorded=True)
         frame = decode(self.function.variables, np.concatenate(traces, axis=1).reshape(self.function.n, -1))
         return frame.set_axis(
             pd.MultiIndex.from_product([range(self.chains), range(self.draws)], names=["chain", "draw"])
@@ -209,13 +201,11 @@ class GibbsRun:
                     counts[-1] += points[owner] == state
             means = np.array(counts) / length
             halves = means.reshape(2, -1, *means.shape[1:]).mean(axis=1)
-            return np.array(
-                [power.mean(axis=0).sum(axis=1) for power in (means, means**2, halves**2)]
-            ), points
+            return np.array([power.mean(axis=0).sum(axis=1) for power in (means, means**2, halves**2)]), points
 
         sums, last_points = zip(*self._map_groups(moments, recorded=True))
         self.points = np.concatenate(last_points, axis=1)
-        mean, batch_square, half_square = sum(sums) / self.chains
+        mean, batch_square, half_square = np.sum(sums, axis=0) / self.chains
         half_length, variance = batches * length // 2, mean - mean**2
         within = np.maximum(mean - half_square, 0.0)
         between = np.maximum(half_square - mean**2, 0.0) * 2 * self.chains / (2 * self.chains - 1)

@@ -79,9 +79,7 @@ def anneal(function: ADF, chains: int, steps: int, rng: np.random.Generator) -> 
     )
 
 
-def estimate_log_partition(
-    model: Any, chains: int = 256, steps: int = 2000, seed: int | None = None
-) -> Estimate:
+def estimate_log_partition(model: Any, chains: int = 256, steps: int = 2000, seed: int | None = None) -> Estimate:
     """ln Z by annealed importance sampling through `steps` values of beta."""
     return anneal(as_adf(model), chains, steps, np.random.default_rng(seed)).log_partition
 
@@ -99,7 +97,5 @@ def estimate_kl(p: Any, q: Any, chains: int = 256, steps: int = 2000, seed: int 
     if gaps.max() == np.inf:
         return Estimate(math.inf, 0.0, math.inf)
     mean = float(weights @ gaps)
-    error = math.hypot(
-        np.linalg.norm(weights * (gaps - mean)), log_z_p.standard_error, log_z_q.standard_error
-    )
+    error = math.hypot(np.linalg.norm(weights * (gaps - mean)), log_z_p.standard_error, log_z_q.standard_error)
     return Estimate(mean - log_z_p.value + log_z_q.value, error, mean - log_z_p.reverse + log_z_q.reverse)

@@ -1,11 +1,11 @@
 """Elimination orders, and the tree of cliques that an order implies."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pgeda.models.compiled import allocating, inlined, kernel, scramble
+from pgeda.models.compiled import allocating, inlined, inner, scramble
 
 WIDEST = 64  # No table this wide fits any memory, so orders are not followed beyond it.
 _ATTEMPTS = 200
@@ -47,7 +47,7 @@ def graph_of(sets: Hypergraph) -> Graph:
     """The graph in which two variables are neighbours if they share a set."""
     n, arities = len(sets.cardinalities), np.diff(sets.scope_start)
     keys = [np.zeros(0, np.int64)]
-    for arity in np.flatnonzero(np.bincount(arities)[2:]) + 2:
+    for arity in (np.flatnonzero(np.bincount(arities)[2:]) + 2).tolist():
         members = sets.scope[sets.scope_start[:-1][arities == arity, None] + np.arange(arity)]
         keys.append((members[:, :, None] * n + members[:, None, :])[:, ~np.eye(arity, dtype=bool)].ravel())
     pairs = np.sort(np.concatenate(keys))
@@ -57,12 +57,7 @@ def graph_of(sets: Hypergraph) -> Graph:
 
 @allocating
 def _separators(
-    graph: Graph,
-    order: np.ndarray,
-    position: np.ndarray,
-    parent: np.ndarray,
-    start: np.ndarray,
-    members: np.ndarray,
+    graph: Graph, order: np.ndarray, position: np.ndarray, parent: np.ndarray, start: np.ndarray, members: np.ndarray
 ) -> int:
     """Fill in each bucket's separator, as positions. Returns their total length, or -1 past WIDEST or the room."""
     n = len(order)
@@ -148,8 +143,8 @@ class _FillGraph(NamedTuple):
     degree: np.ndarray
 
 
-@kernel
-def _join(graph: _FillGraph, first: int, second: int, links: int) -> int:
+@inner
+def _join(graph: _FillGraph, first: int, second: int, links: Any) -> Any:
     slot = _edge_slot(graph.edge_set, first, second)
     if graph.edge_set[slot] == -1:
         graph.edge_set[slot] = (min(first, second) << 32) + max(first, second)
@@ -160,7 +155,7 @@ def _join(graph: _FillGraph, first: int, second: int, links: int) -> int:
     return links
 
 
-@kernel
+@inner
 def _list_neighbours(graph: _FillGraph, vertex: int, found: np.ndarray) -> int:
     count, previous, link = 0, -1, graph.head[vertex]
     while link >= 0:
@@ -175,7 +170,7 @@ def _list_neighbours(graph: _FillGraph, vertex: int, found: np.ndarray) -> int:
     return count
 
 
-@kernel
+@inner
 def _fill(graph: _FillGraph, vertex: int, found: np.ndarray) -> int:
     """The edges that eliminating the vertex would add."""
     if graph.degree[vertex] > WIDEST:
@@ -187,7 +182,7 @@ def _fill(graph: _FillGraph, vertex: int, found: np.ndarray) -> int:
     return missing
 
 
-@kernel
+@inner
 def _set_priority(tournament: np.ndarray, vertex: int, priority: float) -> None:
     node = len(tournament) // 2 + vertex
     tournament[node] = priority
@@ -227,10 +222,7 @@ def _least_fill(
                 if links > before and graph.degree[first] <= WIDEST:
                     for place in range(_list_neighbours(graph, first, found)):
                         other = found[place]
-                        if (
-                            other != second
-                            and graph.edge_set[_edge_slot(graph.edge_set, other, second)] != -1
-                        ):
+                        if other != second and graph.edge_set[_edge_slot(graph.edge_set, other, second)] != -1:
                             fill[other] -= 1
                             _set_priority(tournament, other, fill[other] + bias[other])
         for place in range(size):
@@ -284,9 +276,7 @@ def best_tree(sets: Hypergraph, useful_entries: float = 2.0**36) -> CliqueTree |
         if tree is not None and (best is None or tree.entries < best.entries):
             best = tree
         entries = np.inf if best is None else best.entries
-        if attempt >= 2 and (
-            work > _WORK_PER_ENTRY * min(entries, useful_entries) or entries > 1000 * useful_entries
-        ):
+        if attempt >= 2 and (work > _WORK_PER_ENTRY * min(entries, useful_entries) or entries > 1000 * useful_entries):
             break
     return best
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pgeda.inference.buckets import pick_states
-from pgeda.models.compiled import allocating, kernel
+from pgeda.models.compiled import allocating, inner
 from pgeda.models.limits import MAX_STATES, check_limit
 from pgeda.models.terms import Incidence, Terms, fold_variable, incidence
 from pgeda.models.variables import offsets
@@ -22,10 +22,7 @@ class Blocks(NamedTuple):
 
 
 def build_blocks(terms: Terms, blocks: Sequence[Sequence[int]]) -> Blocks:
-    start, members = (
-        offsets([len(block) for block in blocks]),
-        np.array(list(chain.from_iterable(blocks)), np.int64),
-    )
+    start, members = (offsets([len(block) for block in blocks]), np.array(list(chain.from_iterable(blocks)), np.int64))
     if len(members):
         largest = np.add.reduceat(np.log2(terms.cardinalities[members]), start[:-1]).max()
         check_limit("joint states of a block", round(2 ** min(largest, 99)), MAX_STATES)
@@ -33,15 +30,9 @@ def build_blocks(terms: Terms, blocks: Sequence[Sequence[int]]) -> Blocks:
 
 
 @allocating
-def sweep(
-    terms: Terms, blocks: Blocks, points: np.ndarray, betas: np.ndarray, sweeps: int, stream: np.ndarray
-) -> None:
+def sweep(terms: Terms, blocks: Blocks, points: np.ndarray, betas: np.ndarray, sweeps: int, stream: np.ndarray) -> None:
     n, lanes = points.shape
-    rest, picked, random_words = (
-        np.empty(lanes, np.uint32),
-        np.empty(lanes, np.uint32),
-        np.empty(lanes, np.uint64),
-    )
+    rest, picked, random_words = (np.empty(lanes, np.uint32), np.empty(lanes, np.uint32), np.empty(lanes, np.uint64))
     top, total = np.empty(lanes, np.float64), np.empty(lanes, np.float64)
     block_stride, visited_at, update = np.full(n, 0), np.full(len(terms.is_indicator), -1), 0
     for _ in range(sweeps):
@@ -52,9 +43,7 @@ def sweep(
                 joint_states *= terms.cardinalities[member]
             table, update = np.zeros((joint_states, lanes), np.float64), update + 1
             for member in members:
-                for term in blocks.incidence.term[
-                    blocks.incidence.start[member] : blocks.incidence.start[member + 1]
-                ]:
+                for term in blocks.incidence.term[blocks.incidence.start[member] : blocks.incidence.start[member + 1]]:
                     if visited_at[term] != update:
                         visited_at[term] = update
                         _add_term(terms, term, block_stride, points, rest, table)
@@ -71,7 +60,7 @@ def sweep(
                         points[member, lane], picked[lane] = picked[lane] % size, picked[lane] // size
 
 
-@kernel
+@inner
 def _add_term(
     terms: Terms, term: int, block_stride: np.ndarray, points: np.ndarray, rest: np.ndarray, table: np.ndarray
 ) -> None:

@@ -31,12 +31,8 @@ def softened(terms: Terms, penalty: float | np.ndarray) -> Terms:
 def forbidding_terms(terms: Terms, fixed: np.ndarray) -> np.ndarray:
     """The terms with a free variable that forbid something."""
     forbidding = np.zeros(len(terms.is_indicator), bool)
-    forbidding[np.searchsorted(terms.table_start, np.flatnonzero(terms.values == -np.inf), "right") - 1] = (
-        True
-    )
-    return np.flatnonzero(
-        forbidding & (np.bincount(term_of_slot(terms), fixed[terms.scope] < 0, len(forbidding)) > 0)
-    )
+    forbidding[np.searchsorted(terms.table_start, np.flatnonzero(terms.values == -np.inf), "right") - 1] = True
+    return np.flatnonzero(forbidding & (np.bincount(term_of_slot(terms), fixed[terms.scope] < 0, len(forbidding)) > 0))
 
 
 def term_blocks(function: ADF, chosen: Sequence[int] | np.ndarray) -> list[tuple[int, ...]]:
@@ -44,9 +40,7 @@ def term_blocks(function: ADF, chosen: Sequence[int] | np.ndarray) -> list[tuple
     sizes = function.cardinalities.tolist()
     scopes = dict.fromkeys(tuple(sorted(function.scopes[term])) for term in chosen)
     small = [
-        scope
-        for scope in scopes
-        if 1 < len(scope) <= 64 and math.prod(sizes[v] for v in scope) <= LARGEST_TERM_BLOCK
+        scope for scope in scopes if 1 < len(scope) <= 64 and math.prod(sizes[v] for v in scope) <= LARGEST_TERM_BLOCK
     ]
     return sorted(small, key=len, reverse=True)
 
@@ -62,32 +56,20 @@ class Updates:
         self, terms: Terms, fixed: np.ndarray, blocks: Sequence[Sequence[int]] = (), precise: bool = True
     ) -> None:
         self.terms, self.fields = terms, None
-        blocks = [
-            members
-            for block in blocks
-            if (members := [variable for variable in block if fixed[variable] < 0])
-        ]
+        blocks = [members for block in blocks if (members := [variable for variable in block if fixed[variable] < 0])]
         is_single = fixed < 0
         is_single[[variable for block in blocks for variable in block]] = False
         singles = np.flatnonzero(is_single)
-        singles = np.concatenate(
-            [singles[::2], singles[1::2]]
-        )  # Neighbours in a row would wait for each other.
+        singles = np.concatenate([singles[::2], singles[1::2]])  # Neighbours in a row would wait for each other.
         self.unit = float(local_ranges(terms)[fixed < 0].max(initial=0)) or 1.0
-        if (
-            not blocks
-            and binary_updates.suits(terms)
-            and (not precise or self.unit <= _LARGEST_FLOAT32_FIELD)
-        ):
+        if not blocks and binary_updates.suits(terms) and (not precise or self.unit <= _LARGEST_FLOAT32_FIELD):
             self.fields = fields = binary_updates.build_fields(terms, singles, self.unit)
-            self.work_per_lane = (
-                0.5 * len(singles) + 0.035 * len(fields.neighbours) + 0.12 * len(fields.literals) + 1
-            )
+            self.work_per_lane = 0.5 * len(singles) + 0.035 * len(fields.neighbours) + 0.12 * len(fields.literals) + 1
         else:
             self.blocks = table_updates.build_blocks(terms, [*blocks, *singles[:, None].tolist()])
-            starts, members = self.blocks.start[:-1], self.blocks.members
-            states = np.multiply.reduceat(terms.cardinalities[members], starts)
-            degrees = np.add.reduceat(np.diff(self.blocks.incidence.start)[members], starts)
+            starts, updated = self.blocks.start[:-1], self.blocks.members
+            states = np.multiply.reduceat(terms.cardinalities[updated], starts)
+            degrees = np.add.reduceat(np.diff(self.blocks.incidence.start)[updated], starts)
             self.work_per_lane = float(states @ (0.6 * degrees + 3)) + 1
         self.lookups_per_sweep = int((np.diff(terms.scope_start) ** 2).sum()) + len(fixed)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pgeda.models.compiled import allocating, inlined, kernel, popcount
+from pgeda.models.compiled import inlined, inner, inner_allocating, popcount
 from pgeda.models.limits import MAX_LEARNED_VARIABLES, check_limit
 
 
@@ -22,7 +22,7 @@ def descends_from(ancestors: np.ndarray, variable: int, ancestor: int) -> bool:
     return (ancestors[variable, ancestor >> 6] >> np.uint64(ancestor & 63)) & np.uint64(1) != 0
 
 
-@kernel
+@inner
 def note_arc(ancestors: np.ndarray, parent: int, child: int) -> None:
     if not descends_from(ancestors, child, parent):
         for variable in range(len(ancestors)):
@@ -31,7 +31,7 @@ def note_arc(ancestors: np.ndarray, parent: int, child: int) -> None:
                     ancestors[variable, word] |= ancestors[parent, word]
 
 
-@allocating
+@inner_allocating
 def note_lost_arcs(ancestors: np.ndarray, child: int, parents: np.ndarray, parent_counts: np.ndarray) -> None:
     """Work out again the ancestors of `child` and its descendants, in their old ancestral order."""
     n, words = ancestors.shape

@@ -7,7 +7,7 @@ import numpy as np
 from pgeda.learning.ancestry import ancestral_order, descends_from, no_ancestors, note_arc, note_lost_arcs
 from pgeda.learning.sample import Bits
 from pgeda.learning.scores import MOST_PARENTS, Scorer, family_score
-from pgeda.models.compiled import allocating, inlined, kernel, random_below, random_stream, scramble
+from pgeda.models.compiled import allocating, inlined, inner, kernel, random_below, random_stream, scramble
 from pgeda.models.network import Families, flat_families
 
 FORBIDDEN, FREE, REQUIRED = 0, 1, 2
@@ -39,7 +39,7 @@ class Graph(NamedTuple):
     memo_scores: np.ndarray
 
 
-@kernel
+@inner
 def _remembered_score(
     bits: Bits, scorer: Scorer, graph: Graph, child: int, parents: np.ndarray, extended: np.ndarray
 ) -> float:
@@ -52,22 +52,17 @@ def _remembered_score(
     slot = key % np.uint64(len(graph.memo_keys))
     stored = graph.memo_scores[slot]
     if graph.memo_keys[slot] != key:
-        graph.memo_keys[slot], stored[-1] = (
-            key,
-            family_score(bits, scorer, child, parents, stored[: len(extended)]),
-        )
+        graph.memo_keys[slot], stored[-1] = (key, family_score(bits, scorer, child, parents, stored[: len(extended)]))
     for candidate in range(len(extended)):
         extended[candidate] = stored[candidate]
     return stored[-1]
 
 
-@kernel
+@inner
 def _rescore(bits: Bits, scorer: Scorer, graph: Graph, child: int, can_remove: bool) -> None:
     count, gain = graph.parent_counts[child], graph.gain[child]
     parents, has_room = graph.parents[child, :count], count < graph.parents.shape[1]
-    score = graph.score[child] = _remembered_score(
-        bits, scorer, graph, child, parents, gain[: len(gain) * has_room]
-    )
+    score = graph.score[child] = _remembered_score(bits, scorer, graph, child, parents, gain[: len(gain) * has_room])
     entries = bits.cardinalities[child]
     for parent in parents:
         gain[parent] = -np.inf
@@ -75,9 +70,7 @@ def _rescore(bits: Bits, scorer: Scorer, graph: Graph, child: int, can_remove: b
     top = -np.inf
     for parent in range(len(gain)):
         is_open = (
-            has_room
-            & (graph.rules[child, parent] == FREE)
-            & (entries * bits.cardinalities[parent] <= _LARGEST_TABLE)
+            has_room & (graph.rules[child, parent] == FREE) & (entries * bits.cardinalities[parent] <= _LARGEST_TABLE)
         )
         gain[parent] = gain[parent] - score if is_open else -np.inf
         top = gain[parent] if gain[parent] > top else top
@@ -85,9 +78,7 @@ def _rescore(bits: Bits, scorer: Scorer, graph: Graph, child: int, can_remove: b
     graph.changed[child] = True
     for slot in range(count * can_remove):
         parents[slot], parents[count - 1] = parents[count - 1], parents[slot]
-        graph.loss[child, slot] = score - _remembered_score(
-            bits, scorer, graph, child, parents[: count - 1], gain[:0]
-        )
+        graph.loss[child, slot] = score - _remembered_score(bits, scorer, graph, child, parents[: count - 1], gain[:0])
         parents[slot], parents[count - 1] = parents[count - 1], parents[slot]
 
 
@@ -104,7 +95,7 @@ def _link(graph: Graph, parent: int, child: int) -> None:
     note_arc(graph.ancestors, parent, child)
 
 
-@kernel
+@inner
 def _unlink(graph: Graph, child: int, slot: int) -> None:
     graph.parent_counts[child] -= 1
     graph.parents[child, slot] = graph.parents[child, graph.parent_counts[child]]
@@ -113,7 +104,7 @@ def _unlink(graph: Graph, child: int, slot: int) -> None:
         graph.bound[variable] = graph.top_gain[variable]
 
 
-@kernel
+@inner
 def _best_addition(graph: Graph, to_beat: float) -> tuple[int, int]:
     """The legal (parent, child) of the largest gain above `to_beat`, or (-1, -1)."""
     while True:
@@ -135,9 +126,7 @@ def _best_addition(graph: Graph, to_beat: float) -> tuple[int, int]:
 @inlined
 def _can_reverse(graph: Graph, child: int, slot: int) -> bool:
     for other in range(graph.parent_counts[child]):
-        if other != slot and descends_from(
-            graph.ancestors, graph.parents[child, other], graph.parents[child, slot]
-        ):
+        if other != slot and descends_from(graph.ancestors, graph.parents[child, other], graph.parents[child, slot]):
             return False
     return True
 
@@ -154,12 +143,7 @@ def _climb(bits: Bits, scorer: Scorer, graph: Graph, can_remove: bool, steps: in
                     if gain > best:
                         best, best_child, best_slot, reverses = gain, child, slot, False
                     if gain + graph.gain[parent, child] > best and _can_reverse(graph, child, slot):
-                        best, best_child, best_slot, reverses = (
-                            gain + graph.gain[parent, child],
-                            child,
-                            slot,
-                            True,
-                        )
+                        best, best_child, best_slot, reverses = (gain + graph.gain[parent, child], child, slot, True)
         parent, child = _best_addition(graph, best)
         if child < 0:
             if best_child < 0:
@@ -174,7 +158,7 @@ def _climb(bits: Bits, scorer: Scorer, graph: Graph, can_remove: bool, steps: in
     return False
 
 
-@kernel
+@inner
 def _copy_changed(changed: np.ndarray, source: Graph, target: Graph) -> None:
     for child in range(len(changed)):
         for word in range(source.ancestors.shape[1]):
@@ -182,10 +166,7 @@ def _copy_changed(changed: np.ndarray, source: Graph, target: Graph) -> None:
         target.bound[child] = source.bound[child]
         if changed[child]:
             changed[child] = False
-            target.parent_counts[child], target.score[child] = (
-                source.parent_counts[child],
-                source.score[child],
-            )
+            target.parent_counts[child], target.score[child] = (source.parent_counts[child], source.score[child])
             target.top_gain[child] = source.top_gain[child]
             for slot in range(source.parent_counts[child]):
                 target.parents[child, slot], target.loss[child, slot] = (
@@ -245,10 +226,7 @@ def search_arcs(
 ) -> Families:
     """The structure found. `rules[child, parent]` is FORBIDDEN, FREE or REQUIRED, and the required arcs are acyclic."""
     n = len(bits.cardinalities)
-    ancestors, room = (
-        no_ancestors(n),
-        min(MOST_PARENTS, n - 1, MOST_PARENTS if max_parents is None else max_parents),
-    )
+    ancestors, room = (no_ancestors(n), min(MOST_PARENTS, n - 1, MOST_PARENTS if max_parents is None else max_parents))
     rules = np.full((n, n), FREE, np.uint8) if rules is None else rules.copy()
     np.fill_diagonal(rules, FORBIDDEN)
     parents, counts, loss = np.zeros((n, room), np.int64), np.zeros(n, np.int64), np.zeros((n, room))

@@ -24,9 +24,7 @@ if TYPE_CHECKING:
 Arcs = Iterable[tuple[Hashable, Hashable]]
 
 
-def arc_rules(
-    variables: Variables, candidates: Any = None, required: Arcs = (), forbidden: Arcs = ()
-) -> np.ndarray:
+def arc_rules(variables: Variables, candidates: Any = None, required: Arcs = (), forbidden: Arcs = ()) -> np.ndarray:
     """The rule of each [child, parent]. `candidates` is a networkx graph or pairs, which count both ways."""
     n = len(variables)
     check_limit("variables whose structure is learned", n, MAX_LEARNED_VARIABLES)
@@ -63,19 +61,13 @@ def learn_network(
     seed: int | None = 0,
 ) -> Network:
     n, score = len(sample.variables), score.lower()
-    cap = (
-        MOST_PARENTS
-        if max_parents is None
-        else min(whole_number("max_parents", max_parents, 0), MOST_PARENTS)
-    )
+    cap = MOST_PARENTS if max_parents is None else min(whole_number("max_parents", max_parents, 0), MOST_PARENTS)
     if rules is not None:
         required = [np.flatnonzero(row == REQUIRED).tolist() for row in rules]
         if len(most := max(required, key=len)) > cap:
             name = sample.variables.names[required.index(most)]
             raise ValueError(f"{name!r} has {len(most)} required parents, but at most {cap} are allowed")
-        build_families(
-            sample.variables.cardinalities, required
-        )  # Refuses a cycle and a table that is too large.
+        build_families(sample.variables.cardinalities, required)  # Refuses a cycle and a table that is too large.
     kicks = 150 if kicks is None else whole_number("kicks", kicks, 0)
     prior_size = real_number("equivalent_sample_size", equivalent_sample_size, 1e-9)
     scoring = scorer(sample, score, _penalty(score, alpha), prior_size=prior_size)
@@ -136,6 +128,4 @@ def network_score(
     if not isinstance(network := as_model(model), Network):
         raise TypeError("only a Bayesian network has a structure score")
     sample = Sample(network.variables, encode_as(frame, network.variables))
-    return score_of(
-        sample, network, score, alpha, real_number("equivalent_sample_size", equivalent_sample_size, 1e-9)
-    )
+    return score_of(sample, network, score, alpha, real_number("equivalent_sample_size", equivalent_sample_size, 1e-9))

@@ -41,9 +41,7 @@ def _penalty(parameters: int, chance: float) -> float:
 def affordable_tree(cardinalities: np.ndarray, scopes: list[Scope]) -> CliqueTree | None:
     """An elimination order that is cheap enough to run in every step of a fit."""
     members = np.array([variable for scope in scopes for variable in scope], np.int64)
-    tree = best_tree(
-        Hypergraph(cardinalities, offsets([len(scope) for scope in scopes]), members), AFFORDABLE_ENTRIES
-    )
+    tree = best_tree(Hypergraph(cardinalities, offsets([len(scope) for scope in scopes]), members), AFFORDABLE_ENTRIES)
     return tree if tree is not None and tree.entries <= AFFORDABLE_ENTRIES else None
 
 
@@ -62,9 +60,7 @@ class BlanketSearch:
         self._first_state = [int(states == 2) for states in basis.sizes]
         self._row_start = offsets([states - first for states, first in zip(basis.sizes, self._first_state)])
         self._residuals, self._variances = np.zeros((2, self._row_start[-1], len(basis.counts)), np.float32)
-        self._columns = [
-            own.T.astype(np.float32).take(row, axis=1) for own, row in zip(basis.contrasts, basis.points)
-        ]
+        self._columns = [own.T.astype(np.float32).take(row, axis=1) for own, row in zip(basis.contrasts, basis.points)]
         self._refit(self.active)
 
     def _refit(self, changed: Iterable[int], residuals: bool = True) -> None:
@@ -74,16 +70,12 @@ class BlanketSearch:
                 scopes[variable].append(scope)
         counts = self.basis.counts.astype(np.float32)
         for variable, own in scopes.items():
-            self.regressions[variable] = fitted = Regression(
-                self.basis, variable, own, self.regressions.get(variable)
-            )
+            self.regressions[variable] = fitted = Regression(self.basis, variable, own, self.regressions.get(variable))
             fitted.fit()
             if residuals:
                 first, rows = self._first_state[variable], slice(*self._row_start[variable : variable + 2])
                 expected = fitted.probabilities[first:].astype(np.float32).take(fitted.group_of, axis=1)
-                errors = (
-                    self.basis.points[variable] == np.arange(first, len(fitted.own))[:, None]
-                ) - expected
+                errors = (self.basis.points[variable] == np.arange(first, len(fitted.own))[:, None]) - expected
                 self._residuals[rows] = errors * counts
                 # The observed variance beside the expected keeps one rare coincidence from looking significant.
                 self._variances[rows] = (expected * (1 - expected) + errors**2) * (counts / 2)
@@ -104,8 +96,7 @@ class BlanketSearch:
             statistics = np.add.reduceat(statistics, widths[start:stop] - widths[start])
             yield (
                 block,
-                np.add.reduceat(statistics, self._row_start[:-1], axis=1)
-                * np.where(sizes == 2, 1, 1 - 1 / sizes),
+                np.add.reduceat(statistics, self._row_start[:-1], axis=1) * np.where(sizes == 2, 1, 1 - 1 / sizes),
             )
 
     def _candidates(self, contexts: list[Scope]) -> dict[Scope, float]:
@@ -135,22 +126,14 @@ class BlanketSearch:
 
     def _grow(self, hints: list[Scope], may_relax: bool) -> list[Scope]:
         closure = {
-            part
-            for scope in self.penalties
-            for size in range(len(scope))
-            for part in combinations(scope, size + 1)
+            part for scope in self.penalties for size in range(len(scope)) for part in combinations(scope, size + 1)
         }
         contexts = closure | {(), *((variable,) for variable in self.active)}
-        contexts = {hint[:-1] for hint in hints} or {
-            context for context in contexts if len(context) < self.max_order
-        }
-        scores = self._candidates(
-            sorted(c for c in contexts if self.basis.parameters(c) <= _LARGEST_INTERACTION)
-        )
+        contexts = {hint[:-1] for hint in hints} or {context for context in contexts if len(context) < self.max_order}
+        scores = self._candidates(sorted(c for c in contexts if self.basis.parameters(c) <= _LARGEST_INTERACTION))
         tried = Counter(len(context) + 1 for context in contexts)
         rivals = {
-            order: math.comb(self.n, order) if hints or order < 3 else count * self.n
-            for order, count in tried.items()
+            order: math.comb(self.n, order) if hints or order < 3 else count * self.n for order, count in tried.items()
         }
         if may_relax:
             self._relax(scores)
@@ -166,16 +149,11 @@ class BlanketSearch:
                 ranked.append((score / penalty, scope, 0.0))
             elif scope not in self.rejected and score > 0.6 * penalty:
                 ranked.append((score / penalty, scope, penalty))
-        added, load, width = (
-            [],
-            Counter[int](),
-            {v: fitted.theta.size for v, fitted in self.regressions.items()},
-        )
+        added, load, width = ([], Counter[int](), {v: fitted.theta.size for v, fitted in self.regressions.items()})
         for _, scope, penalty in sorted(ranked, reverse=True):
             parameters = self.basis.parameters(scope)
             if all(
-                load[v] < _ADDED_PER_VARIABLE * len(scope) // 2
-                and width[v] + parameters <= _LARGEST_REGRESSION
+                load[v] < _ADDED_PER_VARIABLE * len(scope) // 2 and width[v] + parameters <= _LARGEST_REGRESSION
                 for v in scope
             ):
                 self.penalties[scope] = penalty
@@ -190,10 +168,7 @@ class BlanketSearch:
         for chance in (1e-2, 3e-3, 1e-3, 3e-4, 1e-4, 3e-5, 1e-5):
             passing = sum(score > _penalty(parameters, chance) for parameters, score in pairs)
             if passing >= max(_FEWEST_DISCOVERIES, chance * math.comb(self.n, 2) / _FALSE_DISCOVERY_RATE):
-                self.pair_chance, self.rejected = (
-                    chance,
-                    {scope for scope in self.rejected if len(scope) != 2},
-                )
+                self.pair_chance, self.rejected = (chance, {scope for scope in self.rejected if len(scope) != 2})
                 return
 
     def _evidence(self, scope: Scope) -> float:
@@ -206,12 +181,9 @@ class BlanketSearch:
             return self._evidence(scope) / self.penalties[scope]
 
         suspects = {
-            scope
-            for variable in changed
-            for scope in self.regressions[variable].spans
-            if self.penalties[scope]
+            scope for variable in changed for scope in self.regressions[variable].spans if self.penalties[scope]
         }
-        queue, touched = sorted((value, scope) for scope in suspects if (value := strength(scope)) < 1), set()
+        queue, touched = sorted((value, scope) for scope in suspects if (value := strength(scope)) < 1), set[int]()
         while queue:
             _, scope = heapq.heappop(queue)
             if (value := strength(scope)) >= 1:
@@ -246,11 +218,7 @@ class BlanketSearch:
         def is_too_wide(count: int) -> bool:
             return affordable_tree(self.basis.variables.cardinalities, firm + doubtful[:count]) is None
 
-        kept = (
-            len(doubtful)
-            if is_too_wide(0)
-            else bisect_left(range(1, len(doubtful) + 1), True, key=is_too_wide)
-        )
+        kept = len(doubtful) if is_too_wide(0) else bisect_left(range(1, len(doubtful) + 1), True, key=is_too_wide)
         for scope in doubtful[kept:]:
             del self.penalties[scope]
         # They were picked for looking large, so their prior is as tight as a share of their data.
@@ -279,9 +247,7 @@ class BlanketSearch:
         if self._round([], may_relax=True):
             self._round([])
             self._keep_narrow([scope for scope in self.penalties if scope not in firm])
-        for (
-            variable
-        ) in self.active:  # A uniform variable needs no term of its own. One that lacks a state does.
+        for variable in self.active:  # A uniform variable needs no term of its own. One that lacks a state does.
             if (
                 self.regressions[variable].counts.sum(axis=1).min()
                 > 0.25 * self.basis.total / self.basis.sizes[variable]

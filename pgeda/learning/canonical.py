@@ -32,9 +32,7 @@ _SETS_PER_CALL = 2048
 
 
 @kernel
-def _last_given_rest(
-    bits: Bits, scoring: Scorer, sets: np.ndarray, nothing: np.ndarray, scores: np.ndarray
-) -> None:
+def _last_given_rest(bits: Bits, scoring: Scorer, sets: np.ndarray, nothing: np.ndarray, scores: np.ndarray) -> None:
     for row in range(len(sets)):
         scores[row] = family_score(bits, scoring, sets[row, -1], sets[row, :-1], nothing)
 
@@ -55,8 +53,7 @@ class Source:
 
     def positions(self, scope: Sequence[Hashable]) -> list[int]:
         positions = [
-            self.variables.index(variable)
-            for variable in ([scope] if isinstance(scope, str | int) else scope)
+            self.variables.index(variable) for variable in ([scope] if isinstance(scope, str | int) else scope)
         ]
         require_distinct("the variables of a scope", positions)
         return positions
@@ -76,9 +73,7 @@ class Source:
             base if isinstance(base, Mapping) else dict(zip(self.variables.names, base))
         )
         if states.min() < 0:
-            raise ValueError(
-                f"the base assignment has no state for {self.variables.names[states.argmin()]!r}"
-            )
+            raise ValueError(f"the base assignment has no state for {self.variables.names[states.argmin()]!r}")
         return states
 
     def _log_conditional(self, scope: list[int], base: np.ndarray, blanket: list[int]) -> np.ndarray:
@@ -87,9 +82,7 @@ class Source:
         check_limit("entries in a canonical factor", math.prod(shape), _LARGEST_FACTOR)
         if self.sample is not None:
             points = self.sample.points
-            matching = points[scope][
-                :, (points[blanket] == base[blanket, None].astype(points.dtype)).all(axis=0)
-            ]
+            matching = points[scope][:, (points[blanket] == base[blanket, None].astype(points.dtype)).all(axis=0)]
             weights = (
                 np.bincount(np.ravel_multi_index(matching, shape), minlength=math.prod(shape)).reshape(shape)
                 + self.prior
@@ -108,9 +101,7 @@ class Source:
     def true_blanket(self, scope: Sequence[int]) -> set[int]:
         """The Markov blanket by equation 37."""
         own = set(scope)
-        return {
-            variable for term in self.function.scopes if own.intersection(term) for variable in term
-        } - own  # type: ignore[union-attr]
+        return {variable for term in self.function.scopes if own.intersection(term) for variable in term} - own  # type: ignore[union-attr]
 
     def log_factor(self, scope: list[int], base: np.ndarray, blanket: list[int] | None) -> np.ndarray:
         """The logarithm of equation 41, or without a blanket of equation 38."""
@@ -120,12 +111,8 @@ class Source:
         logs = self._log_conditional(scope, base, blanket)
         if logs.min() == -np.inf:
             names = [self.variables.names[variable] for variable in scope]
-            raise ValueError(
-                f"canonical factors need positive probabilities, but an assignment of {names} has none"
-            )
-        for axis, variable in enumerate(
-            scope
-        ):  # The alternating sum over subsets is a difference along each axis.
+            raise ValueError(f"canonical factors need positive probabilities, but an assignment of {names} has none")
+        for axis, variable in enumerate(scope):  # The alternating sum over subsets is a difference along each axis.
             logs = logs - logs.take([base[variable]], axis)
         return logs
 
@@ -177,13 +164,11 @@ class Source:
             yield sets, entropies
 
     def search_cost(self, pool: int, largest: int) -> tuple[int, float]:
-        """The sets that `entropy_tables` scores, and about how many seconds that takes. It refuses a hopeless search."""
+        """The sets that `entropy_tables` scores, and a rough time in seconds. It refuses a hopeless search."""
         check_limit("variables in a scope and its blanket", largest, MOST_PARENTS)
         check_limit("variables in a blanket search", pool, 30_000)
         sets = sum(math.comb(pool, size) for size in range(largest + 1))
-        seconds = sum(
-            math.comb(pool, size) * self.seconds_per_entropy(size) for size in range(1, largest + 1)
-        )
+        seconds = sum(math.comb(pool, size) * self.seconds_per_entropy(size) for size in range(1, largest + 1))
         if sets > _MOST_SETS or seconds > _MOST_SECONDS:
             raise TooLargeError(
                 f"the blanket search would score {sets:.3g} sets in about {seconds:.3g} s, past the limit of "
@@ -209,22 +194,16 @@ def canonical_factor(
     source = Source(frame_or_distribution, prior)
     if not (members := source.positions(scope)):
         raise ValueError("the scope is empty")
-    logs = source.log_factor(
-        members, source.base(base), None if blanket is None else source.positions(blanket)
-    )
+    logs = source.log_factor(members, source.base(base), None if blanket is None else source.positions(blanket))
     if np.abs(logs).max() > 700:
         raise ValueError(
             f"the factor has an entry of exp({logs.flat[np.abs(logs).argmax()]:.4g}), beyond a float; lower beta"
         )
-    states = {
-        source.variables.names[variable]: list(source.variables.states[variable]) for variable in members
-    }
+    states = {source.variables.names[variable]: list(source.variables.states[variable]) for variable in members}
     return DiscreteFactor(list(states), logs.shape, np.exp(logs), states)
 
 
-def markov_blanket(
-    frame_or_distribution: Any, scope: Sequence[Hashable], b: int | None = None
-) -> list[Hashable]:
+def markov_blanket(frame_or_distribution: Any, scope: Sequence[Hashable], b: int | None = None) -> list[Hashable]:
     """The smallest set of at most `b` variables that leaves the least entropy in the scope (equation 45).
 
     Without `b`, the blanket is read from a distribution's factors (equation 37).

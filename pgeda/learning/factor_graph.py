@@ -36,24 +36,17 @@ class _JointFit:
     """All interactions' parameters as one vector, and the tables of the maximal scopes as a linear map of it."""
 
     def __init__(self, basis: Basis, scopes: list[Scope], regressions: Sequence[Regression]) -> None:
-        self.basis, self.scopes, self.regressions = (
-            basis,
-            scopes,
-            [fitted for fitted in regressions if fitted.scopes],
-        )
+        self.basis, self.scopes, self.regressions = (basis, scopes, [fitted for fitted in regressions if fitted.scopes])
         self.starts = offsets([basis.parameters(scope) for scope in scopes])
         start_of = dict(zip(scopes, self.starts.tolist()))
         self.places = [
-            np.concatenate([start_of[s] + fitted.places(s) for s in fitted.scopes])
-            for fitted in self.regressions
+            np.concatenate([start_of[s] + fitted.places(s) for s in fitted.scopes]) for fitted in self.regressions
         ]
         self.precisions = np.repeat([basis.precision(scope) for scope in scopes], np.diff(self.starts))
         self.orders = np.repeat([len(scope) for scope in scopes], np.diff(self.starts))
         self.maximal = sorted(maximal_sets(scopes))
         self.shape = over(
-            basis.variables,
-            self.maximal,
-            [np.zeros([basis.sizes[v] for v in scope]) for scope in self.maximal],
+            basis.variables, self.maximal, [np.zeros([basis.sizes[v] for v in scope]) for scope in self.maximal]
         )
 
     def _to_tables(self) -> Any:
@@ -70,9 +63,7 @@ class _JointFit:
             columns.append(np.repeat(start + np.arange(len(block)), block.shape[1]))
             entries.append(block.ravel())
         coordinates = np.concatenate(rows), np.concatenate(columns)
-        return sparse.csr_array(
-            (np.concatenate(entries), coordinates), shape=(table_start[-1], self.starts[-1])
-        )
+        return sparse.csr_array((np.concatenate(entries), coordinates), shape=(table_start[-1], self.starts[-1]))
 
     def pseudo_likelihood(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
         total, gradient = 0.0, np.zeros(len(theta))
@@ -86,9 +77,7 @@ class _JointFit:
         basis, counts = self.basis, []
         for scope, table in self.shape:
             counts.append(
-                np.bincount(
-                    np.ravel_multi_index(basis.points[list(scope)], table.shape), basis.counts, table.size
-                )
+                np.bincount(np.ravel_multi_index(basis.points[list(scope)], table.shape), basis.counts, table.size)
             )
         observed = np.concatenate(counts)
 
@@ -100,9 +89,7 @@ class _JointFit:
 
         return likelihood
 
-    def _maximized(
-        self, likelihood: Likelihood, theta: np.ndarray, precisions: np.ndarray, steps: int
-    ) -> np.ndarray:
+    def _maximized(self, likelihood: Likelihood, theta: np.ndarray, precisions: np.ndarray, steps: int) -> np.ndarray:
         """L-BFGS in coordinates that the regressions' curvature makes about round."""
         is_dense = len(theta) <= _LARGEST_DENSE
         curvature = np.diag(precisions) if is_dense else precisions.copy()
@@ -114,11 +101,7 @@ class _JointFit:
         root = linalg.cholesky(curvature, check_finite=False) if is_dense else np.sqrt(curvature)
 
         def unscaled(vector: np.ndarray, trans: int = 0) -> np.ndarray:
-            return (
-                linalg.solve_triangular(root, vector, trans, check_finite=False)
-                if is_dense
-                else vector / root
-            )
+            return linalg.solve_triangular(root, vector, trans, check_finite=False) if is_dense else vector / root
 
         def loss(shift: np.ndarray) -> tuple[float, np.ndarray]:
             value, gradient = likelihood(moved := theta + unscaled(shift))
@@ -139,10 +122,7 @@ class _JointFit:
         tree = affordable_tree(terms.cardinalities, self.scopes) if method == "auto" else None
         if method == "exact" or tree is not None:
             theta = self._maximized(
-                self.exact_likelihood(to_tables, Elimination(terms, free, tree=tree)),
-                theta,
-                self.precisions,
-                steps,
+                self.exact_likelihood(to_tables, Elimination(terms, free, tree=tree)), theta, self.precisions, steps
             )
         else:  # The pseudo-likelihood counts an interaction once for each of its variables, and so does its prior.
             theta = self._maximized(self.pseudo_likelihood, theta, self.precisions * self.orders, steps)
@@ -171,20 +151,14 @@ def learn_factors(
 
 @_THREADS.wrap(limits=1)
 def fit_factors(
-    sample: Sample,
-    scopes: Sequence[Sequence[int]],
-    ridge: float = 1.0,
-    fit: str = "auto",
-    steps: int = _STEPS,
+    sample: Sample, scopes: Sequence[Sequence[int]], ridge: float = 1.0, fit: str = "auto", steps: int = _STEPS
 ) -> ADF:
     basis, parts = _basis(sample, ridge), {(variable,): None for variable in range(len(sample.variables))}
     for scope in scopes:
         require_distinct("the variables of a scope", scope)
         scope = sorted(variable for variable in scope if basis.sizes[variable] > 1)
         check_limit(
-            "entries in a fitted table",
-            np.prod([basis.sizes[v] for v in scope], dtype=float),
-            _MOST_GIVEN_PARAMETERS,
+            "entries in a fitted table", np.prod([basis.sizes[v] for v in scope], dtype=float), _MOST_GIVEN_PARAMETERS
         )
         parts |= {part: None for size in range(len(scope)) for part in combinations(scope, size + 1)}  # type: ignore[misc]
     interactions: list[Scope] = [part for part in parts if basis.parameters(part)]
@@ -194,9 +168,7 @@ def fit_factors(
             holding[variable].append(part)
     regressions = []
     for variable, own in holding.items():
-        check_limit(
-            "parameters of one variable's factors", sum(map(basis.parameters, own)), _MOST_GIVEN_PARAMETERS
-        )
+        check_limit("parameters of one variable's factors", sum(map(basis.parameters, own)), _MOST_GIVEN_PARAMETERS)
         regressions.append(Regression(basis, variable, own))
         regressions[-1].fit()
     return _JointFit(basis, interactions, regressions).fitted(fit, steps)
@@ -223,6 +195,4 @@ def learn_factor_graph(
     sample = Sample.of_frame(frame, states)
     if scopes is None:
         return learn_factors(sample, max_order, false_alarms, ridge, fit).boltzmann()
-    return fit_factors(
-        sample, [[sample.variables.index(v) for v in scope] for scope in scopes], ridge, fit
-    ).boltzmann()
+    return fit_factors(sample, [[sample.variables.index(v) for v in scope] for scope in scopes], ridge, fit).boltzmann()

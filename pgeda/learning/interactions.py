@@ -27,11 +27,7 @@ class Basis:
     """The distinct rows of a sample with their effective counts, and each variable's contrasts."""
 
     def __init__(self, sample: Sample, ridge: float) -> None:
-        self.variables, self.sizes, self.ridge = (
-            sample.variables,
-            sample.variables.cardinalities.tolist(),
-            ridge,
-        )
+        self.variables, self.sizes, self.ridge = (sample.variables, sample.variables.cardinalities.tolist(), ridge)
         first, row_of = self.groups(sample.points, range(len(self.sizes)))
         self.points = np.ascontiguousarray(sample.points[:, first])
         self.counts = np.bincount(row_of, sample.weights) * sample.effective_share
@@ -42,9 +38,7 @@ class Basis:
         for row, states in zip(self.points, self.sizes):
             shares, contrasts = np.bincount(row, self.counts, states) / self.total, helmert(states)
             # Centring keeps a skewed variable's interactions apart from its own term. On a uniform one it adds noise.
-            is_skewed = (
-                self.total * ((shares @ contrasts) ** 2).sum() > (states - 1) * math.log(self.total + 1) + 20
-            )
+            is_skewed = self.total * ((shares @ contrasts) ** 2).sum() > (states - 1) * math.log(self.total + 1) + 20
             self.contrasts.append(contrasts - is_skewed * (shares @ contrasts))
             self.is_skewed.append(is_skewed)
 
@@ -84,27 +78,16 @@ class Regression:
     `theta` has a row for each product of the other variables' contrasts and a column for each of its own.
     """
 
-    def __init__(
-        self, basis: Basis, variable: int, scopes: Sequence[Scope], start: "Regression | None" = None
-    ) -> None:
-        self.basis, self.variable, self.scopes, self.own = (
-            basis,
-            variable,
-            list(scopes),
-            basis.contrasts[variable],
-        )
+    def __init__(self, basis: Basis, variable: int, scopes: Sequence[Scope], start: "Regression | None" = None) -> None:
+        self.basis, self.variable, self.scopes, self.own = (basis, variable, list(scopes), basis.contrasts[variable])
         blanket = sorted({other for scope in scopes for other in scope} - {variable})
         examples, self.group_of = basis.groups(basis.points, blanket)
         states, rows = len(self.own), len(examples)
         cells = self.group_of + rows * basis.points[variable].astype(np.int64)
         self.counts = np.bincount(cells, basis.counts, states * rows).reshape(states, rows)
         self.sizes = self.counts.sum(axis=0)
-        columns = {
-            other: basis.contrasts[other].T.take(basis.points[other, examples], axis=1) for other in blanket
-        }
-        blocks = [
-            products([columns[other] for other in scope if other != variable], rows) for scope in scopes
-        ]
+        columns = {other: basis.contrasts[other].T.take(basis.points[other, examples], axis=1) for other in blanket}
+        blocks = [products([columns[other] for other in scope if other != variable], rows) for scope in scopes]
         self.contexts = np.concatenate([np.zeros((0, rows)), *blocks])
         self.theta, self.precisions = (
             np.zeros((len(self.contexts), states - 1)),
@@ -136,9 +119,7 @@ class Regression:
             spread = self.sizes * probabilities[0] * probabilities[1] * (self.own[1, 0] - self.own[0, 0]) ** 2
             return (contexts * spread) @ contexts.T
         by_state = np.array([(contexts * (self.sizes * row)) @ contexts.T for row in probabilities])
-        squares = np.tensordot(by_state[..., None] * self.own[:, None, None], self.own, (0, 0)).transpose(
-            0, 2, 1, 3
-        )
+        squares = np.tensordot(by_state[..., None] * self.own[:, None, None], self.own, (0, 0)).transpose(0, 2, 1, 3)
         means = products([contexts, self.own.T @ probabilities], contexts.shape[1])
         return squares.reshape(width * own, width * own) - (means * self.sizes) @ means.T
 

@@ -37,14 +37,7 @@ class LearnFG:
     """
 
     def __init__(
-        self,
-        frame_or_distribution: Any,
-        k: int,
-        b: int,
-        epsilon: float,
-        base: Any = None,
-        *,
-        prior: float = 0.5,
+        self, frame_or_distribution: Any, k: int, b: int, epsilon: float, base: Any = None, *, prior: float = 0.5
     ) -> None:
         self.source = Source(frame_or_distribution, prior)
         self.n = n = len(self.source.variables)
@@ -58,14 +51,13 @@ class LearnFG:
     @cached_property
     def _searched(self) -> dict[tuple[int, ...], tuple[list[int], float]]:
         """Step 1. Conditioning never raises an entropy (42), so only the largest blankets need trying."""
-        largest, found = min(self.k + self.b, self.n), {}
+        largest, found = min(self.k + self.b, self.n), dict[tuple[int, ...], Any]()
         sets, entropies = zip(*self.source.entropy_tables(range(self.n), largest))
         binomials = np.array([[math.comb(top, slot + 1) for top in range(self.n)] for slot in range(largest)])
 
         def ranks(members: np.ndarray) -> np.ndarray:
             return sum(
-                (binomials[slot][column] for slot, column in enumerate(members.T)),
-                np.zeros(len(members), np.int64),
+                (binomials[slot][column] for slot, column in enumerate(members.T)), np.zeros(len(members), np.int64)
             )
 
         for size in range(1, self.k + 1):
@@ -77,9 +69,7 @@ class LearnFG:
                 np.minimum.at(least, scope, remaining)
                 is_best = remaining == least[scope]
                 best[scope[is_best]] = blanket[is_best]
-            found |= dict(
-                zip(map(tuple, sets[size].tolist()), zip(sets[whole - size][best].tolist(), least.tolist()))
-            )
+            found |= dict(zip(map(tuple, sets[size].tolist()), zip(sets[whole - size][best].tolist(), least.tolist())))
         return found
 
     def _named(self, members: Any) -> tuple[Hashable, ...]:

@@ -10,9 +10,7 @@ from pgeda.models.network import Families, flat_families
 
 
 @kernel
-def _pair_scores(
-    bits: Bits, scoring: Scorer, no_parents: np.ndarray, alone: np.ndarray, given: np.ndarray
-) -> None:
+def _pair_scores(bits: Bits, scoring: Scorer, no_parents: np.ndarray, alone: np.ndarray, given: np.ndarray) -> None:
     for child in range(len(alone)):
         alone[child] = family_score(bits, scoring, child, no_parents, given[child])
 
@@ -44,15 +42,11 @@ def clusters(information: np.ndarray, rng: np.random.Generator) -> list[np.ndarr
         members.append(np.concatenate([members[int(left)], members[int(right)]]))
         if distance == 0:
             inseparable |= {left, right}
-    return sorted(
-        (cluster for index, cluster in enumerate(members[:-1]) if index not in inseparable), key=len
-    )
+    return sorted((cluster for index, cluster in enumerate(members[:-1]) if index not in inseparable), key=len)
 
 
 @kernel
-def _spanning_tree(
-    information: np.ndarray, order: np.ndarray, parent: np.ndarray, strongest: np.ndarray
-) -> None:
+def _spanning_tree(information: np.ndarray, order: np.ndarray, parent: np.ndarray, strongest: np.ndarray) -> None:
     """Prim's algorithm. `strongest` is each variable's best tie to the tree, and -1 once it is in."""
     newest = 0
     for step in range(len(order)):

@@ -26,9 +26,7 @@ def blanket_scopes(sample: Sample, max_blanket: int, alpha: float) -> list[tuple
         tried.add((variable, blanket))
         has_room = len(blanket) < max_blanket
         found = (
-            family_score(
-                bits, scoring, variable, np.array(sorted(blanket), np.int64), extended[: n * has_room]
-            ),
+            family_score(bits, scoring, variable, np.array(sorted(blanket), np.int64), extended[: n * has_room]),
             blanket,
         )
         if has_room:

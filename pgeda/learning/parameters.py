@@ -28,11 +28,7 @@ def family_counts(families: Families, points: np.ndarray, weights: np.ndarray | 
     """The total weight of the points at each entry of each table."""
     counts = np.zeros(families.table_start[-1])
     _count(
-        families,
-        points,
-        np.ones(points.shape[1]) if weights is None else weights,
-        np.empty(LANES, np.uint32),
-        counts,
+        families, points, np.ones(points.shape[1]) if weights is None else weights, np.empty(LANES, np.uint32), counts
     )
     return counts
 

@@ -77,10 +77,7 @@ class Sample:
         if kept.sum() <= 4 * len(weights) and (kept.dtype.kind != "f" or (kept == np.floor(kept)).all()):
             copies = kept.astype(np.int64)
             return cls(
-                variables,
-                take(points, np.repeat(chosen, copies)),
-                None,
-                float(copies.sum() / (copies @ copies)),
+                variables, take(points, np.repeat(chosen, copies)), None, float(copies.sum() / (copies @ copies))
             )
         kept = kept / kept.max()
         kept /= kept.mean()
@@ -113,15 +110,8 @@ class Sample:
             by_state[state_start[having] + state] = words
             by_state[state_start[having]] ^= words
         columns = len(by_state) - len(sizes)
-        by_word = np.zeros(
-            (len(everyone), -(-columns // 8) * 8), np.uint64
-        )  # Whole vectors leave no slow remainder.
+        by_word = np.zeros((len(everyone), -(-columns // 8) * 8), np.uint64)  # Whole vectors leave no slow remainder.
         by_word[:, :columns] = np.delete(by_state, state_start[:-1], axis=0).T
         return Bits(
-            sizes,
-            state_start,
-            by_state,
-            by_word,
-            everyone,
-            np.zeros(0) if self.weights is None else self.weights,
+            sizes, state_start, by_state, by_word, everyone, np.zeros(0) if self.weights is None else self.weights
         )

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pgeda.learning.sample import Bits, Sample
-from pgeda.models.compiled import inlined, kernel, popcount
+from pgeda.models.compiled import inlined, inner, kernel, popcount
 from pgeda.models.limits import one_of
 
 SCORES = ("bic", "k2", "bdeu")
@@ -39,7 +39,7 @@ class Scorer(NamedTuple):
     next_state: np.ndarray
 
 
-@kernel
+@inner
 def _direct(kind: int, count: float, prior: float) -> float:
     if count <= 0.0:
         return 0.0
@@ -52,9 +52,7 @@ def _tabulate(kind: int, scale: float, prior: float, table: np.ndarray) -> None:
         table[count] = _direct(kind, scale * count, prior)
 
 
-def scorer(
-    sample: Sample, score: str, alpha: float, effective: bool = False, prior_size: float = 1.0
-) -> Scorer:
+def scorer(sample: Sample, score: str, alpha: float, effective: bool = False, prior_size: float = 1.0) -> Scorer:
     """The penalty is alpha ln N. With `effective`, counts and N shrink to the effective sample size."""
     one_of("score", score, SCORES)
     kind, bits, scale = SCORES.index(score), sample.bits, sample.effective_share if effective else 1.0
@@ -83,7 +81,7 @@ def scorer(
     )
 
 
-@kernel
+@inner
 def count_within(bits: Bits, scorer: Scorer, mask: np.ndarray, state_row: int, counts: np.ndarray) -> float:
     """The weight of the points in `mask` with a state. `counts` gets it for each column of `by_word`, if not empty."""
     both, occupied, tally, found, total = scorer.masks[-1], scorer.occupied, scorer.tally, 0, 0
@@ -116,9 +114,9 @@ def count_within(bits: Bits, scorer: Scorer, mask: np.ndarray, state_row: int, c
             words = both[first], both[second], both[third], both[fourth]
             rows = bits.by_word[first], bits.by_word[second], bits.by_word[third], bits.by_word[fourth]
             for column in range(len(counts)):
-                tally[column] += (
-                    popcount(rows[0][column] & words[0]) + popcount(rows[1][column] & words[1])
-                ) + (popcount(rows[2][column] & words[2]) + popcount(rows[3][column] & words[3]))
+                tally[column] += (popcount(rows[0][column] & words[0]) + popcount(rows[1][column] & words[1])) + (
+                    popcount(rows[2][column] & words[2]) + popcount(rows[3][column] & words[3])
+                )
         for column in range(len(counts)):
             counts[column] = tally[column]
     return total
@@ -129,21 +127,17 @@ def _cell(scorer: Scorer, count: float, cells: float) -> float:
     """The part of one cell, in a table of `cells` cells."""
     if len(scorer.cell_table):
         return scorer.cell_table[np.uint32(count)]
-    return _direct(
-        scorer.kind, scorer.scale * count, scorer.prior_size / cells if scorer.kind == _BDEU else 1.0
-    )
+    return _direct(scorer.kind, scorer.scale * count, scorer.prior_size / cells if scorer.kind == _BDEU else 1.0)
 
 
 @inlined
 def _total(scorer: Scorer, child: int, size: float, states: int, groups: float) -> float:
     if len(scorer.cell_table):
         return scorer.total_tables[scorer.total_table_of[child], np.uint32(size)]
-    return _direct(
-        scorer.kind, scorer.scale * size, scorer.prior_size / groups if scorer.kind == _BDEU else states
-    )
+    return _direct(scorer.kind, scorer.scale * size, scorer.prior_size / groups if scorer.kind == _BDEU else states)
 
 
-@kernel
+@inner
 def group_score(scorer: Scorer, child: int, counts: np.ndarray, states: int, groups: float) -> float:
     """The score of one of `groups` groups, from the counts of the child's states in it."""
     score = size = 0.0
@@ -152,7 +146,7 @@ def group_score(scorer: Scorer, child: int, counts: np.ndarray, states: int, gro
     return score - _total(scorer, child, size, states, groups)
 
 
-@kernel
+@inner
 def add_split_scores(
     bits: Bits, scorer: Scorer, mask: np.ndarray, child: int, groups: float, splits: np.ndarray
 ) -> float:
@@ -160,9 +154,7 @@ def add_split_scores(
     states, counts, totals = bits.cardinalities[child], scorer.counts, scorer.totals
     columns, occurring = (counts.shape[1] if len(splits) else 0), 0
     for state in range(states):
-        totals[state] = count_within(
-            bits, scorer, mask, bits.state_start[child] + state, counts[state, :columns]
-        )
+        totals[state] = count_within(bits, scorer, mask, bits.state_start[child] + state, counts[state, :columns])
         occurring += totals[state] > 0
     if occurring <= 1 and scorer.kind == _BIC:
         return 0.0
@@ -180,10 +172,7 @@ def add_split_scores(
             sizes[branch] = scores[branch] = 0.0
         for state in range(states):
             for candidate in range(len(splits) if totals[state] > 0 else 0):
-                first, last = (
-                    np.uint64(bits.state_start[candidate]),
-                    np.uint64(bits.state_start[candidate + 1]),
-                )
+                first, last = (np.uint64(bits.state_start[candidate]), np.uint64(bits.state_start[candidate + 1]))
                 rest, cells = totals[state], groups * states * (last - first)
                 for branch in range(first + np.uint64(1), last):
                     count = counts[state, branch - np.uint64(candidate + 1)]
@@ -196,9 +185,7 @@ def add_split_scores(
             first, last = np.uint64(bits.state_start[candidate]), np.uint64(bits.state_start[candidate + 1])
             score = 0.0
             for branch in range(first, last):
-                score += scores[branch] - _total(
-                    scorer, child, sizes[branch], states, groups * (last - first)
-                )
+                score += scores[branch] - _total(scorer, child, sizes[branch], states, groups * (last - first))
             splits[candidate] += score
     return group_score(scorer, child, totals, states, groups)
 

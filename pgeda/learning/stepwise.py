@@ -28,9 +28,7 @@ class StepwiseFit:
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         columns = self._columns(points)
-        return sum(
-            weight * columns[list(term)].prod(axis=0) for term, weight in zip(self.terms, self.weights)
-        )  # type: ignore[return-value]
+        return sum(weight * columns[list(term)].prod(axis=0) for term, weight in zip(self.terms, self.weights))  # type: ignore[return-value]
 
     def _solve(self, columns: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Fit the weights. Returns the residuals, and each term's z^2."""
@@ -56,9 +54,7 @@ class StepwiseFit:
         """Extensions by one contrast of a term, or of a term less one, that follow the residuals; the best first."""
         known = set(self.terms)
         contexts = sorted(
-            known.union(
-                ((row,) for row in range(len(columns))), *(combinations(t, len(t) - 1) for t in known if t)
-            )
+            known.union(((row,) for row in range(len(columns))), *(combinations(t, len(t) - 1) for t in known if t))
         )
         features = np.array([columns[list(context)].prod(axis=0) for context in contexts]) * residuals
         scores, found = (features @ columns.T) ** 2 / (features**2 @ (columns**2).T + 1e-300), {}
@@ -75,9 +71,7 @@ class StepwiseFit:
         for _ in range(_ROUNDS if len(self.terms) == 1 else _ROUNDS // 4):
             if residuals.var() <= 1e-12 * values.var():
                 break
-            self.terms += self._candidates(columns, residuals)[
-                : min(len(values) // 12, max(room - len(self.terms), 0))
-            ]
+            self.terms += self._candidates(columns, residuals)[: min(len(values) // 12, max(room - len(self.terms), 0))]
             stays = self._solve(columns, values)[1] > self._needed(self.terms)
             self.terms = [term for term, kept in zip(self.terms, stays) if kept or not term]
             residuals = self._solve(columns, values)[0]

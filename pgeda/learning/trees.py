@@ -1,6 +1,6 @@
 """Networks whose conditional distributions are decision trees or graphs, grown greedily as in hBOA."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from pgeda.learning.ancestry import ancestral_order, descends_from, no_ancestors
 from pgeda.learning.arcs import FREE, LEAST_GAIN
 from pgeda.learning.sample import Bits
 from pgeda.learning.scores import Scorer, add_split_scores, count_within, group_score
-from pgeda.models.compiled import allocating, inlined, kernel
+from pgeda.models.compiled import inlined, inner, inner_allocating, kernel
 from pgeda.models.network import MERGE, Families, flat_families
 
 _MOST_MOVES = 255
@@ -46,7 +46,7 @@ def _may_split(forest: Forest, child: int, variable: int) -> bool:
     )
 
 
-@kernel
+@inner
 def _find_leaves(bits: Bits, forest: Forest, child: int) -> None:
     masks, leaves = forest.masks, 1
     for word in range(len(bits.everyone)):
@@ -61,13 +61,11 @@ def _find_leaves(bits: Bits, forest: Forest, child: int) -> None:
         leaves += is_new
 
 
-@kernel
+@inner
 def _score_leaf(bits: Bits, scorer: Scorer, forest: Forest, child: int, leaf: int) -> None:
     splits = forest.splits
     for variable in range(len(splits)):
-        splits[variable] = (
-            -scorer.penalty * (bits.cardinalities[child] - 1) * (bits.cardinalities[variable] - 1)
-        )
+        splits[variable] = -scorer.penalty * (bits.cardinalities[child] - 1) * (bits.cardinalities[variable] - 1)
     whole = add_split_scores(bits, scorer, forest.masks[leaf], child, 1.0, splits)
     best, best_variable = 0.0, 0
     for variable in range(len(splits)):
@@ -76,7 +74,7 @@ def _score_leaf(bits: Bits, scorer: Scorer, forest: Forest, child: int, leaf: in
     forest.split_gain[child, leaf], forest.split_variable[child, leaf] = best, best_variable
 
 
-@allocating
+@inner_allocating
 def _choose_move(bits: Bits, scorer: Scorer, forest: Forest, child: int) -> None:
     best, first, second, leaves = 0.0, -1, -1, forest.leaf_counts[child]
     for leaf in range(leaves):
@@ -104,7 +102,7 @@ def _choose_move(bits: Bits, scorer: Scorer, forest: Forest, child: int) -> None
 
 
 @inlined
-def _append(forest: Forest, child: int, leaf: int, variable: int, state: int, target: int) -> None:
+def _append(forest: Forest, child: int, leaf: int, variable: Any, state: Any, target: int) -> None:
     move = forest.moves[child, forest.move_counts[child]]
     move[0], move[1], move[2], move[3] = leaf, variable, state, target
     forest.move_counts[child] += 1
@@ -132,9 +130,7 @@ def _grow(bits: Bits, scorer: Scorer, forest: Forest, steps: int) -> bool:
         if partner >= 0:
             _append(forest, child, leaf, np.int64(MERGE), np.int64(0), partner)
             forest.split_gain[child, leaf], leaf = -1.0, partner
-        elif best < np.inf and _may_split(
-            forest, child, variable
-        ):  # Else the leaf is new, or its split is stale.
+        elif best < np.inf and _may_split(forest, child, variable):  # Else the leaf is new, or its split is stale.
             for state in range(1, bits.cardinalities[variable]):
                 _append(forest, child, leaf, variable, state, forest.leaf_counts[child])
                 forest.leaf_counts[child] += 1
@@ -176,10 +172,5 @@ def grow_trees(
     moves = forest.moves[np.arange(room) < forest.move_counts[:, None]]
     parents = np.nonzero(forest.is_parent)[1].copy()
     return flat_families(
-        bits.cardinalities,
-        ancestral_order(ancestors),
-        forest.is_parent.sum(axis=1),
-        parents,
-        forest.move_counts,
-        moves,
+        bits.cardinalities, ancestral_order(ancestors), forest.is_parent.sum(axis=1), parents, forest.move_counts, moves
     )

@@ -78,9 +78,7 @@ class ADF:
         else:
             n = len(cardinalities)
         if (outside := np.flatnonzero((scope < 0) | (scope >= n))).size:
-            raise ValueError(
-                f"scope {owner[outside[0]]} has variable {scope[outside[0]]}, outside 0 to {n - 1}"
-            )
+            raise ValueError(f"scope {owner[outside[0]]} has variable {scope[outside[0]]}, outside 0 to {n - 1}")
         if cardinalities is None:
             cardinalities = np.full(n, 2)
             np.maximum.at(cardinalities, scope, required + 1)
@@ -89,12 +87,8 @@ class ADF:
         sizes = variables.cardinalities[scope]
         if (wrong := np.flatnonzero(np.where(required < 0, axes != sizes, required >= sizes))).size:
             slot = wrong[0]
-            raise ValueError(
-                f"term {owner[slot]} does not fit variable {scope[slot]}, which has {sizes[slot]} states"
-            )
-        self._adopt(
-            variables, build_terms(variables.cardinalities, arities, scope, values, required, constant)
-        )
+            raise ValueError(f"term {owner[slot]} does not fit variable {scope[slot]}, which has {sizes[slot]} states")
+        self._adopt(variables, build_terms(variables.cardinalities, arities, scope, values, required, constant))
 
     @classmethod
     def from_terms(cls, variables: Variables, terms: Terms) -> ADF:
@@ -148,9 +142,7 @@ class ADF:
         for term, (start, stop) in enumerate(pairwise(terms.table_start.tolist())):
             if terms.is_indicator[term]:
                 required = terms.stride[terms.scope_start[term] : terms.scope_start[term + 1]]
-                tables.append(
-                    Indicator(tuple(required.tolist()), float(values[start + 1]), float(values[start]))
-                )
+                tables.append(Indicator(tuple(required.tolist()), float(values[start + 1]), float(values[start])))
             else:
                 tables.append(values[start:stop].reshape([sizes[variable] for variable in self.scopes[term]]))
         return tables
@@ -182,9 +174,7 @@ class ADF:
             raise ValueError(f"beta = {beta:g} times the terms is more than a float holds")
         scaled = ADF.from_terms(
             self.variables,
-            self.terms._replace(
-                values=values, constant=constant * beta if constant > -math.inf else constant
-            ),
+            self.terms._replace(values=values, constant=constant * beta if constant > -math.inf else constant),
         )
         scaled.grid = self.grid
         return scaled
@@ -194,9 +184,7 @@ class ADF:
         fixed = self.variables.fixed_states(evidence)
         observed = np.flatnonzero(fixed >= 0)
         values = np.tile([-np.inf, 0.0], len(observed))
-        clamps = build_terms(
-            self.terms.cardinalities, np.ones(len(observed)), observed, values, fixed[observed]
-        )
+        clamps = build_terms(self.terms.cardinalities, np.ones(len(observed)), observed, values, fixed[observed])
         conditioned = ADF.from_terms(self.variables, join_terms(self.terms, clamps))
         conditioned.convention, conditioned.grid = self.convention, self.grid
         return conditioned
@@ -206,10 +194,7 @@ class ADF:
         terms = self.terms
         state_start = np.cumsum(terms.cardinalities) - terms.cardinalities
         allowed = np.ones(terms.cardinalities.sum(), bool)
-        forbidding = (
-            np.unique(np.searchsorted(terms.table_start, np.flatnonzero(terms.values == -np.inf), "right"))
-            - 1
-        )
+        forbidding = np.unique(np.searchsorted(terms.table_start, np.flatnonzero(terms.values == -np.inf), "right")) - 1
         for term in forbidding[np.diff(terms.scope_start)[forbidding] == 1]:
             (variable,) = self.scopes[term]
             table = as_table(self.tables[term], [terms.cardinalities[variable]])
@@ -218,9 +203,7 @@ class ADF:
 
     def edges(self) -> set[tuple[int, int]]:
         """The pairs of variables that share a term, the smaller first."""
-        check_limit(
-            "pairs of variables in terms", (np.diff(self.terms.scope_start) ** 2).sum() // 2, 20_000_000
-        )
+        check_limit("pairs of variables in terms", (np.diff(self.terms.scope_start) ** 2).sum() // 2, 20_000_000)
         return {pair for scope in self.scopes for pair in combinations(sorted(scope), 2)}
 
     def interaction_graph(self) -> nx.Graph:
@@ -254,14 +237,10 @@ class ADF:
             new_state.append(np.array([variables.state_index(position[variable], label) for label in labels]))
         return self.relabelled(variables, position, new_state)
 
-    def relabelled(
-        self, variables: Variables, position: Sequence[int], new_state: Sequence[np.ndarray]
-    ) -> ADF:
+    def relabelled(self, variables: Variables, position: Sequence[int], new_state: Sequence[np.ndarray]) -> ADF:
         """Variable v becomes position[v], and its state s becomes new_state[v][s]."""
         tables = [
-            table._replace(
-                states=[new_state[variable][state] for variable, state in zip(scope, table.states)]
-            )
+            table._replace(states=[new_state[variable][state] for variable, state in zip(scope, table.states)])
             if isinstance(table, Indicator)
             else table[np.ix_(*(np.argsort(new_state[variable]) for variable in scope))]
             for scope, table in self
@@ -270,9 +249,7 @@ class ADF:
         return over(variables, scopes, tables, self.terms.constant)
 
 
-def over(
-    variables: Variables, scopes: Sequence[Sequence[int]], tables: Sequence[Any], constant: float = 0.0
-) -> ADF:
+def over(variables: Variables, scopes: Sequence[Sequence[int]], tables: Sequence[Any], constant: float = 0.0) -> ADF:
     """An ADF over existing variables."""
     function = ADF(scopes, tables, variables.cardinalities, constant=constant)
     function.variables = variables
@@ -289,9 +266,7 @@ def as_table(table: Any, shape: Sequence[int]) -> np.ndarray:
     return full
 
 
-def _flatten(
-    scopes: Sequence[Sequence[int]], tables: Sequence[Any]
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _flatten(scopes: Sequence[Sequence[int]], tables: Sequence[Any]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """All values; and for each slot of each scope, the indicator's state (or -1) and the table's length."""
     values: list[Any] = [np.zeros(0)]
     required: list[int] = []
@@ -306,9 +281,7 @@ def _flatten(
         else:
             array = np.asarray(table, np.float64)
             if array.ndim != len(scope):
-                raise ValueError(
-                    f"table {term} has {array.ndim} axes, but its scope has {len(scope)} variables"
-                )
+                raise ValueError(f"table {term} has {array.ndim} axes, but its scope has {len(scope)} variables")
             check_limit(f"entries in table {term}", array.size, MAX_TABLE_ENTRIES)
             values.append(array.ravel())
             required += [-1] * len(scope)

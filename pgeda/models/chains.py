@@ -55,11 +55,7 @@ def tables_only(function: ADF) -> ADF:
     tables = []
     for scope, table in function:
         shape = [sizes[variable] for variable in scope]
-        if (
-            not isinstance(table, Indicator)
-            or len(scope) <= 2
-            or math.prod(shape[:64]) <= LARGEST_EXPANDED_TABLE
-        ):
+        if not isinstance(table, Indicator) or len(scope) <= 2 or math.prod(shape[:64]) <= LARGEST_EXPANDED_TABLE:
             scopes.append(scope)
             tables.append(as_table(table, shape))
             continue
@@ -77,10 +73,7 @@ def tables_only(function: ADF) -> ADF:
 def without_chains(function: ADF) -> ADF:
     """The inverse of `tables_only` on long indicators."""
     names = function.variables.names
-    real = {
-        variable: new
-        for new, variable in enumerate(v for v, name in enumerate(names) if not is_auxiliary(name))
-    }
+    real = {variable: new for new, variable in enumerate(v for v, name in enumerate(names) if not is_auxiliary(name))}
     if len(real) == function.n:
         return function
     links: dict[int, tuple[int | None, int, int]] = {}
@@ -95,18 +88,14 @@ def without_chains(function: ADF) -> ADF:
             state = int(table[..., 1].max(axis=tuple(range(table.ndim - 2))).argmax())
             expected = _link_table(table.shape[-2], state, len(scope) == 2)
             if scope[-2] not in real or not np.array_equal(table, expected):
-                raise ValueError(
-                    f"the factor that defines {names[scope[-1]]} was changed; it must stay as exported"
-                )
+                raise ValueError(f"the factor that defines {names[scope[-1]]} was changed; it must stay as exported")
             links[scope[-1]] = (scope[0] if len(scope) == 3 else None, real[scope[-2]], state)
     for end, table in ends:
         tests: dict[int, int] = {}
         link: int | None = end
         while link is not None:
             if link not in links or links[link][1] in tests:
-                raise ValueError(
-                    f"{names[link]} is not part of a whole chain; rename it if it is your own variable"
-                )
+                raise ValueError(f"{names[link]} is not part of a whole chain; rename it if it is your own variable")
             link, variable, tests[variable] = links[link]
         kept.append((list(tests)[::-1], Indicator(list(tests.values())[::-1], table[1], table[0])))
     scopes, tables = [scope for scope, _ in kept], [table for _, table in kept]

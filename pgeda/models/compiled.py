@@ -37,6 +37,15 @@ def allocating(function: Function) -> Function:
     return _compile(function, _nrt=True)
 
 
+def inner(function: Function) -> Function:
+    """A kernel that only other kernels call. Leaving out its bridge to Python shortens the first run."""
+    return _compile(function, no_cpython_wrapper=True)
+
+
+def inner_allocating(function: Function) -> Function:
+    return _compile(function, no_cpython_wrapper=True, _nrt=True)
+
+
 def inlined(function: Function) -> Function:
     """A kernel that is pasted into its callers, whose loops can then be vectorized."""
     return _compile(function, no_cpython_wrapper=True, forceinline=True)
@@ -104,7 +113,7 @@ def scramble(word: Any) -> Any:
     return word ^ (word >> np.uint64(31))
 
 
-@kernel
+@inner
 def fill_random(stream: np.ndarray, words: np.ndarray) -> None:
     counter = stream[0]
     for position in range(len(words)):

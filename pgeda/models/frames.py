@@ -43,25 +43,17 @@ def _codes(frame: pd.DataFrame) -> tuple[Any, list[list[Hashable]]]:
         if numbers.min() == 0 and numbers.max() == 1:
             bits = np.ascontiguousarray(numbers.astype(np.uint8))
             lows, highs = bits.min(axis=1), bits.max(axis=1)
-            return bits - lows[:, None], [
-                sorted({low, high}) for low, high in zip(lows.tolist(), highs.tolist())
-            ]
+            return bits - lows[:, None], [sorted({low, high}) for low, high in zip(lows.tolist(), highs.tolist())]
     codes, states = zip(*(_column_codes(column) for _, column in frame.items()))
-    empty = [
-        (name, np.flatnonzero(column < 0)) for name, column in zip(frame.columns, codes) if column.min() < 0
-    ]
+    empty = [(name, np.flatnonzero(column < 0)) for name, column in zip(frame.columns, codes) if column.min() < 0]
     if empty:
-        places = "; ".join(
-            f"column {name!r}, rows {frame.index[rows[:3]].tolist()}" for name, rows in empty[:3]
-        )
+        places = "; ".join(f"column {name!r}, rows {frame.index[rows[:3]].tolist()}" for name, rows in empty[:3])
         total = sum(len(rows) for _, rows in empty)
         raise ValueError(f"the table has {total} empty cells, first in {places}: {ADVICE_ON_EMPTY_CELLS}")
     return codes, list(states)
 
 
-def _recoded(
-    codes: Any, seen: list[list[Hashable]], variables: Variables, position: Sequence[int]
-) -> np.ndarray:
+def _recoded(codes: Any, seen: list[list[Hashable]], variables: Variables, position: Sequence[int]) -> np.ndarray:
     points = variables.empty_population(len(codes[0]))
     for column, labels, variable in zip(codes, seen, position):
         if labels == variables.states[variable]:
@@ -69,8 +61,7 @@ def _recoded(
         else:
             occurring = np.bincount(column, minlength=len(labels)) > 0
             indices = [
-                variables.state_index(variable, label) if occurs else 0
-                for label, occurs in zip(labels, occurring)
+                variables.state_index(variable, label) if occurs else 0 for label, occurs in zip(labels, occurring)
             ]
             points[variable] = np.array(indices)[column]
     return points
@@ -86,12 +77,8 @@ def encode(
         raise ValueError(f"states are declared for {unknown}, which the table does not have")
     for name, labels in zip(names, seen):
         if len(labels) == len(frame) >= _FEWEST_ROWS_OF_AN_IDENTIFIER:
-            raise ValueError(
-                f"column {name!r} differs in every row, like an identifier: drop it or group its values"
-            )
-        check_limit(
-            f"states of column {name!r} (drop it or group its values)", len(labels), MAX_COLUMN_STATES
-        )
+            raise ValueError(f"column {name!r} differs in every row, like an identifier: drop it or group its values")
+        check_limit(f"states of column {name!r} (drop it or group its values)", len(labels), MAX_COLUMN_STATES)
     declared = [list(states.get(name, labels)) for name, labels in zip(names, seen)]
     variables = Variables([len(labels) for labels in declared], names, declared)
     return variables, _recoded(codes, seen, variables, range(len(names)))

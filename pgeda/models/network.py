@@ -61,9 +61,7 @@ def flat_families(
     np.maximum.at(rows, np.repeat(np.arange(n), move_counts), moves[:, 3] + 1.0)
     check_limit("entries in the network's tables", rows @ cardinalities, MAX_TABLE_ENTRIES)
     table_start = offsets(rows.astype(np.int64) * cardinalities)
-    return Families(
-        cardinalities, order, offsets(parent_counts), parents, offsets(move_counts), moves, table_start
-    )
+    return Families(cardinalities, order, offsets(parent_counts), parents, offsets(move_counts), moves, table_start)
 
 
 def build_families(
@@ -154,9 +152,7 @@ class Network:
                 if end != row:
                     extended.append((tests, end))
                 elif variable == MERGE or variable in tests:
-                    extended.append(
-                        (tests, new_row if variable == MERGE or tests[variable] == state else row)
-                    )
+                    extended.append((tests, new_row if variable == MERGE or tests[variable] == state else row))
                 else:
                     for branch in range(self.families.cardinalities[variable]):
                         extended.append((tests | {variable: branch}, new_row if branch == state else row))
@@ -173,9 +169,7 @@ class Network:
             return None
         table = np.empty(shape)
         for tests, row in self.leaves(child):
-            table[tuple(tests.get(parent, slice(None)) for parent in parents)] = self.rows(child, entries)[
-                row
-            ]
+            table[tuple(tests.get(parent, slice(None)) for parent in parents)] = self.rows(child, entries)[row]
         return table
 
     def to_adf(self) -> ADF:

@@ -11,6 +11,7 @@ from pgeda.models.limits import whole_number
 from pgeda.models.terms import evaluate
 from pgeda.models.variables import Variables
 
+_PLAIN_NUMBERS = (float, int, np.integer)
 _ENTRIES_PER_CALL = 2**22  # A vectorized objective gets at most this many int64 at once.
 
 
@@ -25,12 +26,7 @@ class Objective:
     """
 
     def __init__(
-        self,
-        function: Any,
-        n: int | None = None,
-        cardinalities: Any = None,
-        vectorized: bool = False,
-        sign: int = 1,
+        self, function: Any, n: int | None = None, cardinalities: Any = None, vectorized: bool = False, sign: int = 1
     ) -> None:
         self.function, self.vectorized, self.sign = function, vectorized, sign
         self.known: ADF | None = None
@@ -48,14 +44,10 @@ class Objective:
             if self.lowest_state.dtype.kind == "f":
                 raise ValueError("this IOHexperimenter problem is continuous; pgeda optimizes discrete ones")
             if function.meta_data.optimization_type.name != ("MAX" if sign > 0 else "MIN"):
-                raise ValueError(
-                    f"this IOHexperimenter problem needs {'minimize' if sign > 0 else 'maximize'}"
-                )
+                raise ValueError(f"this IOHexperimenter problem needs {'minimize' if sign > 0 else 'maximize'}")
         if n is None and np.ndim(cardinalities) == 0:
             raise ValueError("a callable needs n, its number of variables")
-        self.variables = Variables.of_size(
-            whole_number("n", len(cardinalities) if n is None else n), cardinalities
-        )
+        self.variables = Variables.of_size(whole_number("n", len(cardinalities) if n is None else n), cardinalities)
 
     def arguments(self, points: np.ndarray) -> np.ndarray:
         """The points as fresh int64 rows, which the function may do with as it likes."""
@@ -70,23 +62,16 @@ class Objective:
 
     def checked_value(self, returned: Any, point: np.ndarray) -> float:
         """What the function returned for one point, with larger being better."""
-        if not isinstance(returned, float | int | np.integer):
-            if (
-                isinstance(returned, str | bytes | complex)
-                or np.ndim(returned)
-                or not hasattr(returned, "__float__")
-            ):
-                raise ValueError(
-                    f"the objective must return one number, but gave {returned!r} at {_shown(point)}"
-                )
+        if not isinstance(returned, _PLAIN_NUMBERS) and (
+            isinstance(returned, str | bytes | complex) or np.ndim(returned) or not hasattr(returned, "__float__")
+        ):
+            raise ValueError(f"the objective must return one number, but gave {returned!r} at {_shown(point)}")
         value = float(returned)
         if math.isfinite(value):
             return value * self.sign
         if value == -math.inf or (value == math.inf and self.sign < 0):
             return -math.inf
-        raise ValueError(
-            f"the objective gave {value} at {_shown(point)}; it must be finite, or -inf for forbidden"
-        )
+        raise ValueError(f"the objective gave {value} at {_shown(point)}; it must be finite, or -inf for forbidden")
 
     def checked_values(self, returned: Any, points: np.ndarray) -> np.ndarray:
         values = np.asarray(returned)
@@ -96,9 +81,7 @@ class Objective:
                 f"for the batch that starts with {_shown(points[:, 0])}"
             )
         if values.dtype.kind in "fiub" and np.isfinite(values).all():
-            return (
-                values * float(self.sign) if values.dtype == np.float64 else values.astype(float) * self.sign
-            )
+            return values * float(self.sign) if values.dtype == np.float64 else values.astype(float) * self.sign
         return np.array([self.checked_value(value, point) for value, point in zip(values.tolist(), points.T)])
 
     def evaluate(self, points: np.ndarray) -> np.ndarray:

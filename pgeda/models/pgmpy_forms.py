@@ -65,7 +65,7 @@ def export_factor_graph(function: ADF) -> FactorGraph:
     for scope, logs in merged.values():
         logs = logs + (constant if scope is carrier else 0.0)
         weights, states = _weights(logs), _state_names(variables, scope)
-        underflows += np.count_nonzero(weights) < np.count_nonzero(logs > -np.inf)
+        underflows += bool(np.count_nonzero(weights) < np.count_nonzero(logs > -np.inf))
         factor = LogFactor(list(states), logs.shape, weights, states)
         factor.logs = logs
         graph.factors.append(factor)
@@ -89,7 +89,7 @@ def export_network(network: Network) -> DiscreteBayesianNetwork:
         if (table := network.table(child)) is not None:
             families.append((child, parents, table))
             continue
-        previous, rows = [], 1
+        previous, rows = list[int](), 1
         for row, variable, state, new_row in network.moves(child):
             tested = [] if variable == MERGE else [variable]
             target = np.repeat(np.arange(rows)[:, None], sizes[variable] if tested else 1, axis=1)
@@ -104,22 +104,16 @@ def export_network(network: Network) -> DiscreteBayesianNetwork:
     model, names = DiscreteBayesianNetwork(), variables.names
     # pgmpy's own add methods are quadratic, and repeat checks that the flat form has passed.
     nx.DiGraph.add_nodes_from(model, names)
-    nx.DiGraph.add_edges_from(
-        model, [(names[p], names[child]) for child, parents, _ in families for p in parents]
-    )
+    nx.DiGraph.add_edges_from(model, [(names[p], names[child]) for child, parents, _ in families for p in parents])
     for child, parents, table in families:
         columns = table.reshape(-1, table.shape[-1]).T.copy()
         states = _state_names(variables, [child, *parents])
-        model.cpds.append(
-            TabularCPD(names[child], len(columns), columns, list(states)[1:], table.shape[:-1], states)
-        )
+        model.cpds.append(TabularCPD(names[child], len(columns), columns, list(states)[1:], table.shape[:-1], states))
     model.graph["network"] = network
     return model
 
 
-def _read_factors(
-    nodes: Any, factors: Sequence[DiscreteFactor]
-) -> tuple[Variables, list[list[int]], list[Any]]:
+def _read_factors(nodes: Any, factors: Sequence[DiscreteFactor]) -> tuple[Variables, list[list[int]], list[Any]]:
     """Variables, and each factor's scope and weights with the states in one order throughout."""
     states: dict[Hashable, list[Hashable]] = {}
     for factor in factors:
@@ -137,9 +131,7 @@ def _read_factors(
         for axis, name in enumerate(factor.variables):
             if (labels := list(factor.state_names[name])) != states[name]:
                 if set(labels) != set(states[name]):
-                    raise ValueError(
-                        f"{name!r} has the states {states[name]} in one factor and {labels} in another"
-                    )
+                    raise ValueError(f"{name!r} has the states {states[name]} in one factor and {labels} in another")
                 weights = weights.take([labels.index(label) for label in states[name]], axis)
         scopes.append([variables.index(name) for name in factor.variables])
         tables.append(weights)
@@ -169,16 +161,11 @@ def import_network(model: DiscreteBayesianNetwork) -> Network:
             raise ValueError(f"the network has no CPD for {name!r}")
         totals = families[variable][1].sum(axis=-1)
         if np.abs(totals - 1).max() > 0.01:  # pgmpy's own tolerance
-            raise ValueError(
-                f"a row of the CPD of {name!r} sums to {totals.flat[np.abs(totals - 1).argmax()]:g}"
-            )
-    real = {
-        variable: new
-        for new, variable in enumerate(v for v, name in enumerate(names) if not is_auxiliary(name))
-    }
+            raise ValueError(f"a row of the CPD of {name!r} sums to {totals.flat[np.abs(totals - 1).argmax()]:g}")
+    real = {variable: new for new, variable in enumerate(v for v, name in enumerate(names) if not is_auxiliary(name))}
     all_parents, all_moves = [], []
     for child in real:
-        parents, moves = families[child][0], []
+        parents, moves = families[child][0], list[Any]()
         while links := [parent for parent in parents if parent not in real]:
             parents, table = families[links[0]]
             tested = [real[parent] for parent in parents if parent in real]

@@ -51,9 +51,7 @@ def build_terms(
         check_limit("entries in one table", sizes[unfinished].max(), MAX_TABLE_ENTRIES)
         from_end += 1
     values = np.ascontiguousarray(values, np.float64)
-    return Terms(
-        cardinalities, scope_start, scope, stride, offsets(sizes), values, is_indicator, float(constant)
-    )
+    return Terms(cardinalities, scope_start, scope, stride, offsets(sizes), values, is_indicator, float(constant))
 
 
 def term_of_slot(terms: Terms) -> np.ndarray:

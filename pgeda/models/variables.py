@@ -59,9 +59,11 @@ class Variables:
             if len(self.given_names) != len(self):
                 raise ValueError(f"there are {len(self)} variables but {len(self.given_names)} names")
             require_distinct("variable names", self.given_names)
-        if self.given_states is not None:
-            if [len(set(labels)) for labels in self.given_states] != self.cardinalities.tolist():
-                raise ValueError("each variable needs one distinct name for each of its states")
+        if (
+            self.given_states is not None
+            and [len(set(labels)) for labels in self.given_states] != self.cardinalities.tolist()
+        ):
+            raise ValueError("each variable needs one distinct name for each of its states")
 
     @classmethod
     def of_size(cls, n: int, cardinalities: Any = None) -> Variables:

@@ -5,13 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pgeda.models.compiled import (
-    bits_of_float32,
-    bits_of_float64,
-    float32_from_bits,
-    float64_from_bits,
-    fused,
-)
+from pgeda.models.compiled import bits_of_float32, bits_of_float64, float32_from_bits, float64_from_bits, fused
 
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(13, -1, -1))

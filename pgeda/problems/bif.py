@@ -13,17 +13,12 @@ from pgeda.models.pgmpy_forms import import_network
 from pgeda.models.variables import Variables
 from pgeda.problems.text import line_at
 
-_UNSAFE = (
-    r"[^A-Za-z0-9_]|_(?=x[0-9A-F]+(?![0-9A-Za-z]))|(?=variable|probability|network|table|default|property)."
-)
+_UNSAFE = r"[^A-Za-z0-9_]|_(?=x[0-9A-F]+(?![0-9A-Za-z]))|(?=variable|probability|network|table|default|property)."
 
 
 def _renamed(network: Network, rename: Callable[[Hashable], str]) -> Network:
     old = network.variables
-    names, states = (
-        [rename(name) for name in old.names],
-        [[rename(s) for s in labels] for labels in old.states],
-    )
+    names, states = ([rename(name) for name in old.names], [[rename(s) for s in labels] for labels in old.states])
     return replace(network, variables=Variables(old.cardinalities, names, states))
 
 
@@ -51,9 +46,7 @@ def parse_bif(text: str) -> Network:
     try:
         model = (XMLBIFReader if xml else BIFReader)(string=text.strip() + "\n").get_model()
     except Exception as error:  # pgmpy's readers raise whatever a broken file happens to cause.
-        raise ValueError(
-            f"not a valid {'XMLBIF' if xml else 'BIF'} network: {type(error).__name__}: {error}"
-        ) from None
+        raise ValueError(f"not a valid {'XMLBIF' if xml else 'BIF'} network: {type(error).__name__}: {error}") from None
     return _renamed(import_network(model), _unescaped)
 
 
@@ -61,9 +54,7 @@ def _check_rows(text: str) -> None:
     """Name the line of the usual faults, which pgmpy reports without one or reads as zeros."""
     text = re.sub(r"//.*|/\*[\s\S]*?\*/", lambda comment: "\n" * comment[0].count("\n"), text)
     if text.count("{") != text.count("}"):
-        raise ValueError(
-            f"line {line_at(text, len(text.rstrip()))}: a brace is not closed; is the file cut short?"
-        )
+        raise ValueError(f"line {line_at(text, len(text.rstrip()))}: a brace is not closed; is the file cut short?")
     for row in re.finditer(r"^[ \t]*(table\b|\(.*\))([^;{}]*);", text, re.MULTILINE):
         try:
             total = np.array(row[2].replace(",", " ").split(), np.float64).sum()

@@ -33,7 +33,7 @@ def parse_cnf(text: str) -> ADF:
     tokens = numbers.integers(np.arange(2, len(numbers)), -n, n, "a literal")
     if len(tokens) and tokens[-1]:
         raise numbers.error(len(numbers), "the last clause does not end with 0")
-    count = _check_count(numbers, np.count_nonzero(tokens == 0))
+    count = _check_count(numbers, int(np.count_nonzero(tokens == 0)))
     clause = np.cumsum(tokens == 0)[tokens != 0]
     function = _clauses(n, clause, tokens[tokens != 0], np.zeros(count), 1.0)
     function.convention = Convention("max", f"the number of satisfied clauses, of {count}")
@@ -61,14 +61,10 @@ def parse_wcnf(text: str) -> ADF:
     weights = numbers.values[weight_at]
     numbers.require(weight_at, weights >= 0, "a weight of at least 0, or h")
     is_hard = weights >= top
-    for index in np.flatnonzero(
-        (weights == top) & (2**53 <= top < np.inf)
-    ):  # Floats cannot tell these apart.
+    for index in np.flatnonzero((weights == top) & (2**53 <= top < np.inf)):  # Floats cannot tell these apart.
         is_hard[index] = Decimal(numbers.word(heads[index])) >= Decimal(numbers.word(2))
     if weights[~is_hard].sum() > 2**53:
-        raise numbers.error(
-            heads[np.where(is_hard, 0, weights).argmax()], "the soft weights add up to over 2^53"
-        )
+        raise numbers.error(heads[np.where(is_hard, 0, weights).argmax()], "the soft weights add up to over 2^53")
     is_literal = numbers.values != 0
     is_literal[:first] = is_literal[weight_at] = False
     positions = np.flatnonzero(is_literal)
@@ -76,9 +72,7 @@ def parse_wcnf(text: str) -> ADF:
     n = n if has_header else int(np.abs(literals).max(initial=1))
     clause = np.searchsorted(weight_at, positions) - 1
     function = _clauses(n, clause, literals, np.where(is_hard, -np.inf, 0.0 - weights), 0.0)
-    function.convention = Convention(
-        "min", "the weight of falsified soft clauses, with all hard clauses satisfied"
-    )
+    function.convention = Convention("min", "the weight of falsified soft clauses, with all hard clauses satisfied")
     return function
 
 
@@ -89,9 +83,7 @@ def _check_count(numbers: Numbers, found: int) -> int:
     return declared
 
 
-def _clauses(
-    n: int, clause: np.ndarray, literals: np.ndarray, if_broken: np.ndarray, if_satisfied: float
-) -> ADF:
+def _clauses(n: int, clause: np.ndarray, literals: np.ndarray, if_broken: np.ndarray, if_satisfied: float) -> ADF:
     keys = np.sort((clause * n + np.abs(literals) - 1) * 2 + (literals < 0))
     keys = keys[np.diff(keys, prepend=-1) > 0]
     clause, variable = np.divmod(keys // 2, n)

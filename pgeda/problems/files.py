@@ -128,8 +128,7 @@ def with_evidence(function: ADF, evidence: Any) -> ADF:
         with naming(evidence):
             observed = uai.parse_evidence(read_text(evidence), variables)
         evidence = {
-            variables.names[variable]: variables.states[variable][state]
-            for variable, state in observed.items()
+            variables.names[variable]: variables.states[variable][state] for variable, state in observed.items()
         }
     if not evidence:
         return function
@@ -164,9 +163,7 @@ def read_problem(
 def read_model(path: PathLike, format: str | None = None) -> ADF | Network:
     """The distribution that a file holds, in flat form."""
     model, format = _parse(path, format)
-    return (
-        with_evidence(model, _evidence_beside(path)) if format == "uai" and isinstance(model, ADF) else model
-    )
+    return with_evidence(model, _evidence_beside(path)) if format == "uai" and isinstance(model, ADF) else model
 
 
 def load_model(path: PathLike, format: str | None = None) -> Any:

@@ -66,9 +66,7 @@ def iso(n: int) -> ADF:
     return _binary(n, scopes, tables, m * (m - 1) + 1)
 
 
-def ising(
-    side: int, seed: int = 0, *, couplings: str = "gaussian", field: bool = False, torus: bool = False
-) -> ADF:
+def ising(side: int, seed: int = 0, *, couplings: str = "gaussian", field: bool = False, torus: bool = False) -> ADF:
     """The sum of J s s' over the bonds of a square grid, plus h s with `field`, for spins s = 2x - 1.
 
     `couplings` is "gaussian" or "pm1", which draws each J and h from -1 and +1.
@@ -115,9 +113,7 @@ def loop(seed: int = 0) -> ADF:
 
 def _with_product(n: int, linear: list[float], weight: float) -> ADF:
     product = ADF([range(_size(n))], [Indicator([1] * n, weight)])
-    function = ADF.from_terms(
-        product.variables, join_terms(_binary(n, _blocks(n, 1), linear).terms, product.terms)
-    )
+    function = ADF.from_terms(product.variables, join_terms(_binary(n, _blocks(n, 1), linear).terms, product.terms))
     function.optimum = float(n + 1)
     return function
 

@@ -18,11 +18,7 @@ VERSION = 1
 def plain(label: Hashable) -> Any:
     """A name as JSON can hold it."""
     label = label.item() if isinstance(label, np.number | np.bool_) else label
-    return (
-        label
-        if isinstance(label, str | int) or (isinstance(label, float) and math.isfinite(label))
-        else str(label)
-    )
+    return label if isinstance(label, str | int) or (isinstance(label, float) and math.isfinite(label)) else str(label)
 
 
 def _number(value: float) -> float | str:
@@ -40,20 +36,13 @@ def _document(kind: str, variables: Variables, **fields: Any) -> str:
 
 def format_adf(function: ADF) -> str:
     terms = [
-        {
-            "scope": scope,
-            "states": table.states,
-            "value": _number(table.value),
-            "otherwise": _number(table.otherwise),
-        }
+        {"scope": scope, "states": table.states, "value": _number(table.value), "otherwise": _number(table.otherwise)}
         if isinstance(table, Indicator)
         else {"scope": scope, "table": [_number(value) for value in table.ravel().tolist()]}
         for scope, table in function
     ]
     extras = {"optimum": function.optimum, "grid": function.grid} | function.convention._asdict()
-    return _document(
-        "pgeda-adf", function.variables, terms=terms, constant=_number(function.terms.constant), **extras
-    )
+    return _document("pgeda-adf", function.variables, terms=terms, constant=_number(function.terms.constant), **extras)
 
 
 def format_network(network: Network) -> str:
@@ -79,9 +68,7 @@ def parse_json(text: str) -> ADF | Network:
         states = [variable["states"] for variable in document["variables"]]
         names = [variable["name"] for variable in document["variables"]]
         variables = Variables([len(labels) for labels in states], names, states)
-        return (
-            _adf(document, variables) if document["format"] == "pgeda-adf" else _network(document, variables)
-        )
+        return _adf(document, variables) if document["format"] == "pgeda-adf" else _network(document, variables)
     except KeyError as error:
         raise ValueError(f"the key {error} is missing") from None
     except (TypeError, AttributeError, OverflowError) as error:
@@ -100,30 +87,22 @@ def _shape(what: str, scope: list[int], sizes: list[int]) -> list[int]:
 
 
 def _adf(document: dict[str, Any], variables: Variables) -> ADF:
-    _known_keys(
-        "the file", document, "format version variables terms constant optimum grid sense description"
-    )
+    _known_keys("the file", document, "format version variables terms constant optimum grid sense description")
     tables: list[Any] = []
     sizes = variables.cardinalities.tolist()
     for number, term in enumerate(document["terms"]):
-        _known_keys(
-            f"term {number}", term, "scope table" if "table" in term else "scope states value otherwise"
-        )
+        _known_keys(f"term {number}", term, "scope table" if "table" in term else "scope states value otherwise")
         shape = _shape(f"term {number}", term["scope"], sizes)
         if "table" not in term:
             tables.append(Indicator(term["states"], float(term["value"]), float(term.get("otherwise", 0))))
         elif (table := np.array(term["table"], np.float64)).size != math.prod(shape):
-            raise ValueError(
-                f"term {number} has {table.size} entries, but its scope needs {math.prod(shape)}"
-            )
+            raise ValueError(f"term {number} has {table.size} entries, but its scope needs {math.prod(shape)}")
         else:
             tables.append(table.reshape(shape))
     function = over(
         variables, [term["scope"] for term in document["terms"]], tables, float(document.get("constant", 0))
     )
-    function.convention = Convention(
-        *(str(document.get(key, usual)) for key, usual in Convention()._asdict().items())
-    )
+    function.convention = Convention(*(str(document.get(key, usual)) for key, usual in Convention()._asdict().items()))
     one_of("sense", function.convention.sense, ["max", "min"])
     if document.get("optimum") is not None:
         function.optimum = real_number("optimum", document["optimum"])
@@ -147,15 +126,11 @@ def _network(document: dict[str, Any], variables: Variables) -> Network:
         if moves := family.get("moves"):
             row_count = 1 + max(whole_number("a new row", move[3], 0) for move in moves)
             limits = {parent: sizes[parent] for parent in parents} | {-1: 1}
-            if not all(
-                row in range(row_count) and state in range(limits.get(v, 0)) for row, v, state, _ in moves
-            ):
+            if not all(row in range(row_count) and state in range(limits.get(v, 0)) for row, v, state, _ in moves):
                 raise ValueError(f"a move of {what} names a row, parent or state that it does not have")
         rows = np.array(family["rows"], np.float64)
         if len(set(parents)) < len(parents) or rows.shape != (row_count, sizes[child]):
-            raise ValueError(
-                f"{what} needs distinct parents and {row_count} rows of {sizes[child]} probabilities"
-            )
+            raise ValueError(f"{what} needs distinct parents and {row_count} rows of {sizes[child]} probabilities")
         if not ((rows >= 0).all() and np.allclose(rows.sum(axis=1), 1, atol=0.01)):
             raise ValueError(f"a row of {what} is not a probability distribution")
         tables.append(rows.ravel())

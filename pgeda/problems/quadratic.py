@@ -37,16 +37,12 @@ def single_instance(text: str) -> Entries:
     return entries
 
 
-def _function(
-    entries: Entries, pair_table: list[int], diagonal_table: list[int], convention: Convention
-) -> ADF:
+def _function(entries: Entries, pair_table: list[int], diagonal_table: list[int], convention: Convention) -> ADF:
     n, pairs, weights = entries
     variables, on_diagonal = Variables.of_size(n), pairs[:, 0] == pairs[:, 1]
     weights = weights[:, None] * (1 if convention.sense == "max" else -1)
     unary, binary = (
-        build_terms(
-            variables.cardinalities, np.full(len(scopes), scopes.shape[1]), scopes.ravel(), tables.ravel()
-        )
+        build_terms(variables.cardinalities, np.full(len(scopes), scopes.shape[1]), scopes.ravel(), tables.ravel())
         for scopes, tables in [
             (pairs[on_diagonal, :1], weights[on_diagonal] * diagonal_table),
             (pairs[~on_diagonal], weights[~on_diagonal] * pair_table),
@@ -58,9 +54,7 @@ def _function(
 
 
 def parse_maxcut(text: str) -> ADF:
-    return _function(
-        single_instance(text), [0, 1, 1, 0], [0, 0], Convention("max", "the weight of the cut edges")
-    )
+    return _function(single_instance(text), [0, 1, 1, 0], [0, 0], Convention("max", "the weight of the cut edges"))
 
 
 def parse_biqmac(text: str) -> ADF:

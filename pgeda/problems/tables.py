@@ -33,9 +33,7 @@ def read_table(path: PathLike, header: bool | None = None, case: str | None = No
                 raise ValueError(
                     f"line {first_line}: column {first_row.index('') + 1} has no name; name it or delete it"
                 )
-            require_distinct(
-                f"line {first_line}: column names (give --no-header if these are data)", first_row
-            )
+            require_distinct(f"line {first_line}: column names (give --no-header if these are data)", first_row)
             cells = cells.iloc[1:].set_axis(first_row, axis=1)
         else:
             cells = cells.set_axis([f"x{column}" for column in range(cells.shape[1])], axis=1)
@@ -56,9 +54,7 @@ def _cells(text: str) -> pd.DataFrame:
         raise ValueError("the table has no cells")
     try:
         sample = "".join(lines[1:] or lines)
-        separator = (
-            csv.Sniffer().sniff(sample[:20_000], ",;\t|" if re.search(r"[,;\t|]", sample) else " ").delimiter
-        )
+        separator = csv.Sniffer().sniff(sample[:20_000], ",;\t|" if re.search(r"[,;\t|]", sample) else " ").delimiter
     except csv.Error:
         separator = max(",;\t|", key=lines[0].count)
     try:
@@ -96,9 +92,7 @@ def _trimmed(cell: str) -> str:
 
 def _mapped(column: pd.Categorical, rename: Any) -> pd.Categorical:
     """Rename the categories, which may merge them."""
-    codes, categories = pd.factorize(
-        np.array([rename(label) for label in column.categories], object), sort=True
-    )
+    codes, categories = pd.factorize(np.array([rename(label) for label in column.categories], object), sort=True)
     return pd.Categorical.from_codes(codes[column.codes], categories.tolist())
 
 
@@ -133,7 +127,5 @@ def format_csv(frame: pd.DataFrame) -> str:
     def as_text(cell: Any) -> Any:
         return f"'{cell}" if isinstance(cell, str) and re.match(_FORMULA, cell, re.DOTALL) else cell
 
-    safe = frame.apply(
-        lambda column: column if pd.api.types.is_numeric_dtype(column) else column.map(as_text)
-    )
+    safe = frame.apply(lambda column: column if pd.api.types.is_numeric_dtype(column) else column.map(as_text))
     return safe.rename(columns=as_text).to_csv(index=False, lineterminator="\n")

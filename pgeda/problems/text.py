@@ -94,9 +94,7 @@ class Numbers:
         number = re.compile(r"[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|inf|nan)", re.IGNORECASE)
         for word in re.finditer(r"[^ \t\n\r\f\v]+", self.text):
             if not number.fullmatch(word[0]):
-                return ValueError(
-                    f"line {line_at(self.text, word.start())}: {word[0][:40]!r} is not a number"
-                )
+                return ValueError(f"line {line_at(self.text, word.start())}: {word[0][:40]!r} is not a number")
         return ValueError("the file holds something other than numbers")
 
     def __len__(self) -> int:

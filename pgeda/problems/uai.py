@@ -45,9 +45,7 @@ def parse_uai(text: str) -> ADF:
     if (wrong := np.flatnonzero(numbers.values[present] != sizes[: len(present)])).size:
         factor = wrong[0]
         found = numbers.word(heads[factor])
-        raise numbers.error(
-            heads[factor], f"table {factor} must have {sizes[factor]} entries, but declares {found}"
-        )
+        raise numbers.error(heads[factor], f"table {factor} must have {sizes[factor]} entries, but declares {found}")
     end = position + count + int(sizes.sum())
     numbers.need(end, "the last table is complete")
     numbers.end(end)
@@ -84,9 +82,7 @@ def parse_evidence(text: str, variables: Variables) -> dict[int, int]:
     evidence: dict[int, int] = {}
     for position in range(first + 1, len(numbers), 2):
         variable = numbers.integer(position, 0, len(variables) - 1, "a variable")
-        state = numbers.integer(
-            position + 1, 0, variables.cardinalities[variable] - 1, f"a state of {variable}"
-        )
+        state = numbers.integer(position + 1, 0, variables.cardinalities[variable] - 1, f"a state of {variable}")
         if evidence.setdefault(variable, state) != state:
             raise numbers.error(position, f"variable {variable} is observed in two states")
     return evidence

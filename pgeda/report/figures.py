@@ -19,11 +19,7 @@ from pgeda.search.results import Generation, Result
 from pgeda.search.selection import SDS, Tournament, Truncation
 from pgeda.structure.factorization import maximal_sets
 
-COLOURS = {
-    "correct": "#0072b2",
-    "spurious": "#d55e00",
-    "missed": "#b8b8b8",
-}  # Told apart by colour-blind readers too.
+COLOURS = {"correct": "#0072b2", "spurious": "#d55e00", "missed": "#b8b8b8"}  # Told apart by colour-blind readers too.
 _MOST_LABELS = 60
 
 
@@ -41,11 +37,7 @@ def _plain(text: Any) -> str:
 
 
 def _by_kind(edges: Edges, truth: Edges) -> dict[str, list[tuple[int, int]]]:
-    return {
-        "missed": sorted(truth - edges),
-        "correct": sorted(edges & truth),
-        "spurious": sorted(edges - truth),
-    }
+    return {"missed": sorted(truth - edges), "correct": sorted(edges & truth), "spurious": sorted(edges - truth)}
 
 
 def layout(function: ADF) -> np.ndarray:
@@ -68,9 +60,7 @@ def layout(function: ADF) -> np.ndarray:
         own = graph.subgraph(part)
         is_round = len(part) <= 6 or len(part) >= 500 or not nx.is_connected(own)
         found = nx.circular_layout(own) if is_round else nx.kamada_kawai_layout(own)
-        places[part] = (
-            0.5 + 0.4 * np.array([found[variable] for variable in part]) + divmod(cell, side)[::-1]
-        ) / side
+        places[part] = (0.5 + 0.4 * np.array([found[variable] for variable in part]) + divmod(cell, side)[::-1]) / side
     return places
 
 
@@ -101,13 +91,12 @@ def structure(model: Any, f: Any = None, axes: Axes | None = None) -> Axes:
                 arrow = {"arrowstyle": "-|>", "color": colour, "shrinkB": 7, "linewidth": 0}
                 axes.annotate("", places[arc[1]], places[arc[0]], arrowprops=arrow, zorder=2)
     elif isinstance(flat, ADF):
-        for scope in (
-            sorted(position[v] for v in scope) for scope in maximal_sets(flat.scopes) if len(scope) > 2
-        ):
+        for scope in (sorted(position[v] for v in scope) for scope in maximal_sets(flat.scopes) if len(scope) > 2):
             colour = COLOURS["correct" if spurious.isdisjoint(combinations(scope, 2)) else "spurious"]
             axes.plot(*places[scope].mean(axis=0), marker="s", markersize=5, color=colour)
     axes.scatter(
-        *places.T,
+        places[:, 0],
+        places[:, 1],
         s=170 if is_small else 8,
         c="white" if is_small else "#333333",
         edgecolors="#333333",
@@ -115,7 +104,7 @@ def structure(model: Any, f: Any = None, axes: Axes | None = None) -> Axes:
         zorder=3,
     )
     for name, place in zip(truth.names if is_small else [], places):
-        axes.text(*place, _plain(name), fontsize=5.5, ha="center", va="center", zorder=4)
+        axes.text(place[0], place[1], _plain(name), fontsize=5.5, ha="center", va="center", zorder=4)
     axes.set(aspect="equal", xlim=(0, 1), ylim=(places[:, 1].max() + 0.06, 0))
     axes.set_axis_off()
     if f is not None:
@@ -135,9 +124,7 @@ def edge_matrix(generations: Sequence[Generation], f: Any, axes: Axes | None = N
     )
     row_of = {
         edge: row
-        for row, edge in enumerate(
-            dict.fromkeys([*sorted(truth), *(e for own in edges for e in sorted(own))])
-        )
+        for row, edge in enumerate(dict.fromkeys([*sorted(truth), *(e for own in edges for e in sorted(own))]))
     }
     cells = np.zeros((max(len(row_of), 1), max(len(edges), 1)), np.uint8)
     cells[: len(truth)] = 3
@@ -147,9 +134,7 @@ def edge_matrix(generations: Sequence[Generation], f: Any, axes: Axes | None = N
     extent = (first - 0.5, first + cells.shape[1] - 0.5, len(cells), 0)
     colours = ListedColormap(["white", *COLOURS.values()])
     axes.imshow(cells, colours, vmin=0, vmax=3, aspect="auto", interpolation="nearest", extent=extent)
-    axes.legend(
-        handles=[Patch(color=colour, label=kind) for kind, colour in COLOURS.items()], loc="lower left"
-    )
+    axes.legend(handles=[Patch(color=colour, label=kind) for kind, colour in COLOURS.items()], loc="lower left")
     axes.set(xlabel="generation", ylabel="edge")
     return axes
 
@@ -158,14 +143,7 @@ def convergence(result: Result, axes: Axes | None = None) -> Axes:
     """The best value so far and each generation's mean, as the problem's file means them, against evaluations."""
     axes, history = _axes(axes), result.history.replace([np.inf, -np.inf], np.nan)
     best, mean = (result.convention.file_value(history[column]) for column in ("best", "mean"))
-    axes.plot(
-        history["evaluations"],
-        mean,
-        ".",
-        markersize=4,
-        color=COLOURS["spurious"],
-        label="mean of a generation",
-    )
+    axes.plot(history["evaluations"], mean, ".", markersize=4, color=COLOURS["spurious"], label="mean of a generation")
     marker = "o" if len(history) < 30 else ""
     axes.plot(
         history["evaluations"],
@@ -199,9 +177,7 @@ def accuracy(
     return axes
 
 
-def selection_copies(
-    selections: Sequence[Any] | None = None, size: int = 1000, axes: Axes | None = None
-) -> Axes:
+def selection_copies(selections: Sequence[Any] | None = None, size: int = 1000, axes: Axes | None = None) -> Axes:
     """The mean number of copies against rank, for normally distributed values."""
     axes, rng = _axes(axes), np.random.default_rng(0)
     for selection in selections or [Tournament(2), Tournament(4), Truncation(0.66), Truncation(0.36), SDS()]:
@@ -229,14 +205,10 @@ def lines(
     for key, rows in table.groupby(list(by), sort=False, dropna=False) if by else [((y,), table)]:
         rows = rows.sort_values(x)
         label = ", ".join(str(part) for part in key if pd.notna(part))
-        (line,) = axes.plot(
-            rows[x], rows[y], marker="o" if len(rows) < 15 else "", markersize=4, label=_plain(label)
-        )
+        (line,) = axes.plot(rows[x], rows[y], marker="o" if len(rows) < 15 else "", markersize=4, label=_plain(label))
         if f"{y}_low" in rows:
             low = rows[f"{y}_low"].where(rows[f"{y}_low"] > 0, rows[y] / 4) if scales else rows[f"{y}_low"]
-            axes.fill_between(
-                rows[x], low, rows[f"{y}_high"], color=line.get_color(), alpha=0.15, linewidth=0
-            )
+            axes.fill_between(rows[x], low, rows[f"{y}_high"], color=line.get_color(), alpha=0.15, linewidth=0)
     axes.set(xlabel=_plain(x.replace("_", " ")), ylabel=_plain(y.replace("_", " ")), **(scales or {}))
     axes.legend(fontsize="small")
     return axes
@@ -244,8 +216,6 @@ def lines(
 
 def kl_against_size(table: pd.DataFrame, axes: Axes | None = None) -> Axes:
     """KL against the sample size, for a table from `compare` or `kl_against_sample_size`."""
-    axes = lines(
-        table, "size", "kl", ["model" if "model" in table else "n"], axes, {"xscale": "log", "yscale": "log"}
-    )
+    axes = lines(table, "size", "kl", ["model" if "model" in table else "n"], axes, {"xscale": "log", "yscale": "log"})
     axes.set(xlabel="sample size N", ylabel="KL (nats)")
     return axes

@@ -48,14 +48,7 @@ def write_page(
         caption: "data:image/svg+xml;base64," + b64encode(_rendered(draw, "svg")).decode()
         for caption, draw in drawings.items()
     }
-    context = {
-        "title": title,
-        "text": text,
-        "tables": tables,
-        "images": images,
-        "facts": {},
-        "models": None,
-    } | more
+    context = {"title": title, "text": text, "tables": tables, "images": images, "facts": {}, "models": None} | more
     write_text(path, _TEMPLATES.get_template("page.html").render(context))
 
 
@@ -76,24 +69,16 @@ class RunRecorder:
             self._kept.pop()  # It was there only as the latest.
         if len(self._kept) == _MOST_FRAMES:
             self._kept, self._step = self._kept[::2], 2 * self._step
-        self._kept.append(
-            (generation.number, generation.evaluations, generation.best_value, generation.flat_model)
-        )
+        self._kept.append((generation.number, generation.evaluations, generation.best_value, generation.flat_model))
 
     def _models(self, result: Result) -> dict[str, Any] | None:
         truth = self.truth or result.discovered
         shape = truth or ADF([], [], result.variables.cardinalities, names=result.variables.names)
-        if (
-            not self._kept
-            or sum(len(scope) ** 2 for scope in shape.scopes) > 4 * _MOST_EDGES
-            or shape.n > _MOST_EDGES
-        ):
+        if not self._kept or sum(len(scope) ** 2 for scope in shape.scopes) > 4 * _MOST_EDGES or shape.n > _MOST_EDGES:
             return None
         measure, structures, frames = accuracy_measure(shape), {}, []
         for number, evaluations, best, model in self._kept:
-            if (
-                key := id(getattr(model, "function", model))
-            ) not in structures:  # Annealing repeats one structure.
+            if (key := id(getattr(model, "function", model))) not in structures:  # Annealing repeats one structure.
                 found: Accuracy = measure(model)
                 scores = {name: value for name, value in asdict(found).items() if value == value}
                 structures[key] = {"edges": sorted(model_edges(model, shape.variables)), "accuracy": scores}

@@ -42,7 +42,5 @@ def format_table(table: pd.DataFrame, style: str = "text") -> str:
         def escaped(text: str) -> str:
             return re.sub(r"([\\`*_<>\[\]|&$])", r"\\\1", " ".join(text.split()))
 
-        return (
-            cells.map(escaped).rename(columns=escaped).to_markdown(index=False, disable_numparse=True) + "\n"
-        )
+        return cells.map(escaped).rename(columns=escaped).to_markdown(index=False, disable_numparse=True) + "\n"
     return cells.to_string(index=False) + "\n"

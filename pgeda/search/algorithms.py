@@ -127,9 +127,7 @@ class LFDA(_Counting):
             if self.local_structure == "tables":
                 families = search_arcs(sample.bits, scoring, rules, self.max_parents)
             else:
-                families = grow_trees(
-                    sample.bits, scoring, rules, self.max_parents, self.local_structure == "graphs"
-                )
+                families = grow_trees(sample.bits, scoring, rules, self.max_parents, self.local_structure == "graphs")
             return fit_network(sample, families, self.prior)
 
         return learn
@@ -184,9 +182,7 @@ class FGEDA(Loop):
         from pgeda.learning.factor_graph import fit_factors  # It loads SciPy's optimizers.
 
         def learn(sample: Sample, rng: np.random.Generator) -> ADF:
-            return fit_factors(
-                sample, blanket_scopes(sample, self.max_blanket, self.alpha), self.ridge, steps=25
-            )
+            return fit_factors(sample, blanket_scopes(sample, self.max_blanket, self.alpha), self.ridge, steps=25)
 
         return learn
 
@@ -197,16 +193,11 @@ class FGEDA(Loop):
             before is not None and mean - mean_and_spread(before)[0] < 0.1 * spread
         )
 
-    def sample(
-        self, model: ADF | Network, size: int, selected: Sample, rng: np.random.Generator
-    ) -> np.ndarray:
+    def sample(self, model: ADF | Network, size: int, selected: Sample, rng: np.random.Generator) -> np.ndarray:
         function, weights = as_adf(model), selected.weights
         points = take(
-            selected.points,
-            rng.choice(len(selected), size, p=None if weights is None else weights / weights.sum()),
+            selected.points, rng.choice(len(selected), size, p=None if weights is None else weights / weights.sum())
         )
         blocks = term_blocks(function, np.arange(len(function.scopes)))
-        Updates(function.terms, np.full(function.n, -1), blocks).run(
-            points, 1.0, self.sweeps, random_stream(rng)
-        )
+        Updates(function.terms, np.full(function.n, -1), blocks).run(points, 1.0, self.sweeps, random_stream(rng))
         return points

@@ -53,9 +53,7 @@ class Annealer:
     def _updates_for(self, by_blocks: bool) -> Updates:
         if by_blocks not in self._updates:
             terms = softened(self.function.terms, 1.0 if self._penalties is None else self._penalties)
-            self._updates[by_blocks] = Updates(
-                terms, self._fixed, self._blocks if by_blocks else (), precise=False
-            )
+            self._updates[by_blocks] = Updates(terms, self._fixed, self._blocks if by_blocks else (), precise=False)
         return self._updates[by_blocks]
 
     def round(self, task: Task) -> Steps[None]:

@@ -119,18 +119,14 @@ class BlackBoxSearch:
         task = self.task
         task.method = "pyramid"
         if self.discover and not self.pyramid.levels:
-            self.pyramid.known_sets = [
-                np.array(scope) for scope in self.prober.polynomial.scopes() if len(scope) > 2
-            ]
+            self.pyramid.known_sets = [np.array(scope) for scope in self.prober.polynomial.scopes() if len(scope) > 2]
             yield from self._run(self.pyramid.raise_point(self.prober.linear_optimum()))
         while task.evaluations < until:
             if len(self.memory.values) >= self.space:
                 return "converged"
             if task.best_value > self.best:
                 self.best, self.improved_at = task.best_value, task.evaluations
-            patience = (3 if task.target is None else 10) * self.improved_at + 400 * (
-                len(task.variables) + 50
-            )
+            patience = (3 if task.target is None else 10) * self.improved_at + 400 * (len(task.variables) + 50)
             if self.repeats > _FRUITLESS_POINTS or (not task.has_budget and task.evaluations > patience):
                 return "stalled"
             before = task.evaluations
@@ -151,9 +147,7 @@ class BlackBoxSearch:
                 (task.best_point, best),
                 max(self.wander_share / 2, _LEAST_WANDER_SHARE),
             )
-        self.wanderer = yield from self._run(
-            self.pyramid.wander(self.wanderer[0], int(spent * self.wander_share) + 1)
-        )
+        self.wanderer = yield from self._run(self.pyramid.wander(self.wanderer[0], int(spent * self.wander_share) + 1))
         if self.wanderer[1] > best:
             self.wander_share = min(2 * self.wander_share, 3.0)
             yield from self._run(self.pyramid.raise_point(self.wanderer[0]))

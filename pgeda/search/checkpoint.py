@@ -21,11 +21,7 @@ class Checkpoint:
     def __init__(self, path: PathLike, objective: Objective, seed: int | None) -> None:
         self.path, self.sign, self.dtype = Path(path), objective.sign, objective.variables.dtype
         self.logged: dict[bytes, deque[float]] = defaultdict(deque)
-        header = {
-            "format": FORMAT,
-            "version": VERSION,
-            "seed": secrets.randbits(32) if seed is None else int(seed),
-        }
+        header = {"format": FORMAT, "version": VERSION, "seed": secrets.randbits(32) if seed is None else int(seed)}
         header["cardinalities"] = objective.variables.cardinalities.tolist()
         if not self.path.exists() or not self.path.stat().st_size:
             write_text(path, json.dumps(header) + "\n")
@@ -44,9 +40,7 @@ class Checkpoint:
                 raise ValueError("this is not a pgeda checkpoint; choose another file name")
             for key in ["version", "cardinalities", *([] if seed is None else ["seed"])]:
                 if header.get(key) != expected[key]:
-                    raise ValueError(
-                        f"the checkpoint has {key} {header.get(key)}, but this run has {expected[key]}"
-                    )
+                    raise ValueError(f"the checkpoint has {key} {header.get(key)}, but this run has {expected[key]}")
             for number, line in enumerate(iter(file.readline, b""), 2):
                 if not line.endswith(b"\n"):  # The run was killed while it wrote this line.
                     file.truncate(file.tell() - len(line))
@@ -68,9 +62,6 @@ class Checkpoint:
 
     def log(self, point: np.ndarray, value: float) -> None:
         self.file.write(
-            json.dumps(
-                [point.tolist(), value * self.sign if value > -math.inf else None], separators=(",", ":")
-            )
-            + "\n"
+            json.dumps([point.tolist(), value * self.sign if value > -math.inf else None], separators=(",", ":")) + "\n"
         )
         self.file.flush()

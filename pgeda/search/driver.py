@@ -42,20 +42,14 @@ class Driver:
         self.objective, self.callback, self.record = objective, callback, dict(record or {})
         self.seed = secrets.randbits(32) if seed is None else whole_number("seed", seed, 0)
         self.goal = math.inf if target is None else reaching(objective.sign * real_number("target", target))
-        self.budget = (
-            math.inf if max_evaluations is None else whole_number("max_evaluations", max_evaluations)
-        )
+        self.budget = math.inf if max_evaluations is None else whole_number("max_evaluations", max_evaluations)
         self.started = time.perf_counter()
-        self.deadline = self.started + (
-            math.inf if max_seconds is None else real_number("max_seconds", max_seconds, 0)
-        )
+        self.deadline = self.started + (math.inf if max_seconds is None else real_number("max_seconds", max_seconds, 0))
         goal, rng = None if target is None else self.goal, np.random.default_rng(self.seed)
         self.task = Task(objective.variables, objective.known, rng, goal, max_evaluations, max_seconds)
         self.stop_reason: str | None = None
         self.rows: list[dict[str, Any]] = []
-        self.model: Network | Boltzmann = Network.uniform(
-            objective.variables, objective.known and objective.known.allowed_states()
-        )
+        self.model: Network | Boltzmann = self.task.uniform()
         self.pending = objective.variables.empty_population(0)
         self._batch, self._search = Batch(self.pending), algorithm.search(self.task)
 
@@ -107,26 +101,16 @@ class Driver:
         return value if self.objective.sign > 0 or value == -math.inf else 0.0 - value
 
     def _best_x(self) -> np.ndarray | None:
-        return (
-            None
-            if self.task.best_point is None
-            else self.objective.arguments(self.task.best_point[:, None])[0]
-        )
+        return None if self.task.best_point is None else self.objective.arguments(self.task.best_point[:, None])[0]
 
     def _generation(self, values: np.ndarray) -> Generation:
         stated = values.copy() if self.objective.sign > 0 else np.where(values > -np.inf, -values, values)
         best, points = self._stated(self.task.best_value), self.pending[:, : len(values)].copy()
-        return Generation(
-            len(self.rows), self.task.evaluations, best, self._best_x(), stated, self.model, points
-        )
+        return Generation(len(self.rows), self.task.evaluations, best, self._best_x(), stated, self.model, points)
 
     def _add_row(self, generation: Generation) -> None:
         mean, spread = mean_and_spread(generation.values)
-        row = {
-            "generation": generation.number,
-            "evaluations": generation.evaluations,
-            "best": generation.best_value,
-        }
+        row = {"generation": generation.number, "evaluations": generation.evaluations, "best": generation.best_value}
         row |= {"mean": mean, "std": spread, "seconds": time.perf_counter() - self.started}
         self.rows.append(
             row | {"method": self.task.method, "population": self.task.population or len(generation.values)}

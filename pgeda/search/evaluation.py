@@ -47,9 +47,7 @@ def _one_by_one(driver: Driver, values: np.ndarray, checkpoint: Checkpoint | Non
     return done
 
 
-def _in_jobs(
-    driver: Driver, values: np.ndarray, executor: Executor | None, checkpoint: Checkpoint | None
-) -> None:
+def _in_jobs(driver: Driver, values: np.ndarray, executor: Executor | None, checkpoint: Checkpoint | None) -> None:
     objective, points = driver.objective, driver.pending
     if checkpoint is not None:
         values[:] = np.array([checkpoint.recall(point) for point in points.T], float)
@@ -65,13 +63,7 @@ def _in_jobs(
             for point, value in zip(part.T, values[chosen].tolist()):
                 checkpoint.log(point, value)
 
-    size = (
-        objective.points_per_call
-        if executor is None
-        else _POINTS_PER_VECTORIZED_JOB
-        if objective.vectorized
-        else 1
-    )
+    size = objective.points_per_call if executor is None else _POINTS_PER_VECTORIZED_JOB if objective.vectorized else 1
     unknown = np.flatnonzero(np.isnan(values))
     jobs = [unknown[first : first + size] for first in range(0, len(unknown), size)][::-1]
     if executor is None:
@@ -83,9 +75,7 @@ def _in_jobs(
         while jobs or running:
             while jobs and len(running) < _JOBS_IN_FLIGHT:
                 rows = objective.arguments(points[:, jobs[-1]])
-                running[executor.submit(objective.function, rows if objective.vectorized else rows[0])] = (
-                    jobs.pop()
-                )
+                running[executor.submit(objective.function, rows if objective.vectorized else rows[0])] = jobs.pop()
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 finish(running.pop(future), future.result())
             if time.perf_counter() >= driver.deadline:

@@ -23,11 +23,7 @@ _PATIENCE_FACTOR = 20
 
 def stated_beta(function: ADF) -> float:
     """A beta at which the distribution gathers at the maximum, and no weight of a factor underflows."""
-    return (
-        20 / max(float(finite_ranges(function.terms).max(initial=0)), 1e-300)
-        if function.terms.values.any()
-        else 1.0
-    )
+    return 20 / max(float(finite_ranges(function.terms).max(initial=0)), 1e-300) if function.terms.values.any() else 1.0
 
 
 def _known(task: Task, name: str) -> ADF:
@@ -61,9 +57,7 @@ class ExactSearch:
         task.method, function = "exact", _known(task, "the exact algorithm")
         expanded = tables_only(function)
         limit = real_number("memory_limit", self.memory_limit, 0)
-        return (
-            yield from _eliminate(task, function, Elimination(expanded.terms, forced_states(expanded), limit))
-        )
+        return (yield from _eliminate(task, function, Elimination(expanded.terms, forced_states(expanded), limit)))
 
 
 def _affordable_plan(function: ADF, entries: float) -> tuple[Elimination | None, float]:
@@ -103,9 +97,7 @@ class Annealing:
         annealer, improved_at = None, 0.0
         elimination_work = 0.0 if self.eliminate else math.inf
         while True:
-            affordable = max(
-                _CHEAP_ELIMINATION + 100 * len(function.terms.values), annealer.work if annealer else 0
-            )
+            affordable = max(_CHEAP_ELIMINATION + 100 * len(function.terms.values), annealer.work if annealer else 0)
             # A longer search for an order often finds one many times cheaper, so look again before it is due.
             if elimination_work <= 4 * affordable:
                 plan, elimination_work = _affordable_plan(function, affordable)
@@ -119,9 +111,7 @@ class Annealing:
             if task.best_value > best_before + 1e-12 * abs(task.best_value) or task.best_value == -math.inf:
                 improved_at = annealer.work
             patience = max(
-                least_work,
-                _PATIENCE_FACTOR * improved_at,
-                elimination_work * (elimination_work < least_work * 2),
+                least_work, _PATIENCE_FACTOR * improved_at, elimination_work * (elimination_work < least_work * 2)
             )
             if annealer.work > min(patience, most_work) and not elimination_work <= annealer.work:
                 return "stalled"

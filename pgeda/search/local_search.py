@@ -7,7 +7,7 @@ import numpy as np
 from pgeda.inference.updates import local_ranges, softened
 from pgeda.learning.sample import take
 from pgeda.models.adf import ADF
-from pgeda.models.compiled import kernel
+from pgeda.models.compiled import inner, kernel
 from pgeda.models.limits import one_of, real_number
 from pgeda.models.network import Network
 from pgeda.models.terms import Incidence, Terms, incidence
@@ -15,7 +15,7 @@ from pgeda.search.surrogate import METHODS, fit_fitness
 from pgeda.search.task import Batch, Population, Steps, Task
 
 
-@kernel
+@inner
 def _local_value(terms: Terms, near: Incidence, variable: int, point: np.ndarray) -> float:
     total = 0.0
     for term in near.term[near.start[variable] : near.start[variable + 1]]:
@@ -80,9 +80,7 @@ class HillClimber:
             return
         sizes = task.variables.cardinalities
         moves = [
-            (variable, shift)
-            for variable in task.rng.permutation(len(sizes))
-            for shift in range(1, sizes[variable])
+            (variable, shift) for variable in task.rng.permutation(len(sizes)) for shift in range(1, sizes[variable])
         ]
         failures, step = np.zeros(offspring.size, np.int64), 0
         while len(climbing := climbing[failures[climbing] < len(moves)]):
@@ -127,9 +125,7 @@ class SubstructuralSearch:
             trials[family] = np.tile(settings, len(chosen))
             points[family] = settings[:, fitness(trials).reshape(len(chosen), -1).argmax(axis=1)]
             if self.evaluate_steps and (moved := (points != offspring.points[:, chosen]).any(axis=0)).any():
-                yield from _keep_improvements(
-                    offspring, chosen[moved], np.ascontiguousarray(points[:, moved])
-                )
+                yield from _keep_improvements(offspring, chosen[moved], np.ascontiguousarray(points[:, moved]))
                 points = take(offspring.points, chosen)
         if not self.evaluate_steps:
             yield from _keep_improvements(offspring, chosen, points)

@@ -54,9 +54,7 @@ class Loop:
     def learner_for(self, task: Task, size: int) -> Learner:
         raise NotImplementedError
 
-    def sample(
-        self, model: ADF | Network, size: int, selected: Sample, rng: np.random.Generator
-    ) -> np.ndarray:
+    def sample(self, model: ADF | Network, size: int, selected: Sample, rng: np.random.Generator) -> np.ndarray:
         return draw(model, size, rng)
 
     def has_converged(self, values: np.ndarray, before: np.ndarray | None) -> bool:
@@ -75,21 +73,14 @@ class Loop:
             # A small population fails on a deceptive function however often it is tried.
             is_large = size >= min(max(100 * n, 2000), largest)
             is_flat = reason == "converged" and task.evaluations - evaluations_before <= size
-            if (
-                is_large
-                and fruitless >= (3 if task.target is None else 5)
-                and (is_flat or not task.has_budget)
-            ):
+            if is_large and fruitless >= (3 if task.target is None else 5) and (is_flat or not task.has_budget):
                 return reason
             size = min(2 * size, largest)
 
     def run(self, task: Task, size: int) -> Search:
         task.population, rng = size, task.rng
-        learn, offspring_count = (
-            self.learner_for(task, size),
-            getattr(self.replacement, "offspring", int)(size),
-        )
-        start = Network.uniform(task.variables, task.known and task.known.allowed_states())
+        learn, offspring_count = (self.learner_for(task, size), getattr(self.replacement, "offspring", int)(size))
+        start = task.uniform()
         evaluated = partial(self._evaluated, task)
         relaxation = self.surrogate and Relaxation(self.surrogate, task, evaluated)
         population = yield from (relaxation.first_population if relaxation else evaluated)(
@@ -101,9 +92,7 @@ class Loop:
         while not self.has_converged(population.values, before):
             if idle >= patience or generation == self.max_generations:
                 return "stalled" if idle >= patience else "generations"
-            selected = Sample.selected(
-                task.variables, population.points, self._weights(population.values, rng)
-            )
+            selected = Sample.selected(task.variables, population.points, self._weights(population.values, rng))
             model = self._in_order(learn(selected, rng), task)
             points = self.sample(model, offspring_count, selected, rng)
             offspring = yield from (
@@ -140,22 +129,15 @@ class Loop:
             return flat
         return as_adf(flat).aligned(task.variables)
 
-    def _replaced(
-        self, population: Population, offspring: Population, rng: np.random.Generator
-    ) -> Population:
-        survivors, total = (
-            np.asarray(self.replacement(population, offspring, rng)),
-            population.size + offspring.size,
-        )
+    def _replaced(self, population: Population, offspring: Population, rng: np.random.Generator) -> Population:
+        survivors, total = (np.asarray(self.replacement(population, offspring, rng)), population.size + offspring.size)
         if (
             survivors.ndim != 1
             or survivors.dtype.kind not in "iu"
             or not survivors.size
             or not 0 <= survivors.min() <= survivors.max() < total
         ):
-            raise ValueError(
-                f"the replacement must give positions from 0 to {total - 1}, but gave {survivors}"
-            )
+            raise ValueError(f"the replacement must give positions from 0 to {total - 1}, but gave {survivors}")
         kept = len(survivors) - offspring.size
         if (
             kept >= 0

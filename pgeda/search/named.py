@@ -28,12 +28,7 @@ ALGORITHMS: dict[str, Callable[..., Algorithm]] = {
 }
 _PARTS: dict[str, dict[str, Callable[..., Any]]] = {
     "selection": {"truncation": Truncation, "tournament": Tournament, "boltzmann": Boltzmann, "sds": SDS},
-    "replacement": {
-        "elitist": Elitist,
-        "full": lambda: Elitist(0),
-        "worst": ReplaceWorst,
-        "rtr": RestrictedTournament,
-    },
+    "replacement": {"elitist": Elitist, "full": lambda: Elitist(0), "worst": ReplaceWorst, "rtr": RestrictedTournament},
     "local_search": {"hill": HillClimber, "substructural": SubstructuralSearch},
     "surrogate": {"surrogate": Surrogate},
 }
@@ -55,11 +50,7 @@ def _with_parts(settings: dict[str, Any]) -> dict[str, Any]:
     return (
         settings
         | built
-        | {
-            key: "none" if key == "correction" else None
-            for key, value in settings.items()
-            if value in ("none", None)
-        }
+        | {key: "none" if key == "correction" else None for key, value in settings.items() if value in ("none", None)}
     )
 
 
@@ -68,8 +59,4 @@ def named_algorithm(algorithm: Any, **settings: Any) -> Algorithm:
         return _built("algorithm", ALGORITHMS, algorithm or "auto", **settings)
     if isinstance(algorithm, type) or not hasattr(algorithm, "search"):
         raise TypeError(f"algorithm must be a name or an object such as pgeda.LFDA(), not {algorithm!r}")
-    return (
-        call(repr(algorithm), lambda: replace(algorithm, **_with_parts(settings)), [], {})
-        if settings
-        else algorithm
-    )
+    return call(repr(algorithm), lambda: replace(algorithm, **_with_parts(settings)), [], {}) if settings else algorithm

@@ -33,14 +33,12 @@ def looks_noisy(task: Task, base: np.ndarray) -> Probing[bool]:
     cube, far = np.split(np.array(values) / unit, [2**_CUBE])
     spectrum, order = np.abs(walsh_transform(cube)) * 2 ** (_CUBE / 2), np.bitwise_count(np.arange(2**_CUBE))
     noise = np.median(spectrum[order >= 3])
-    is_flat = (
-        noise > 0.2 * np.quantile(spectrum[order == 2], 0.3) and spectrum[order >= 4].mean() > 0.2 * noise
-    )
+    is_flat = noise > 0.2 * np.quantile(spectrum[order == 2], 0.3) and spectrum[order >= 4].mean() > 0.2 * noise
     return bool(is_flat and 1e-12 < noise < far.std() / 1.2)
 
 
 class NoisySearch:
-    """Pyramids on means of more and more repeats. The best point is chosen by fresh values, and its value is their mean."""
+    """Pyramids on means of more and more repeats. The best point is the one whose fresh values have the best mean."""
 
     def __init__(self, task: Task) -> None:
         self.task, self.repeats = task, 1
@@ -80,10 +78,7 @@ class NoisySearch:
         while task.has_budget or fruitless < 2:
             memory, pyramid, started = Memory(), Pyramid(task.variables, task.rng), task.evaluations
             improved_at, fruitless = started, fruitless + 1
-            while (
-                task.evaluations - improved_at
-                < improved_at - started + 150 * len(task.variables) * self.repeats
-            ):
+            while task.evaluations - improved_at < improved_at - started + 150 * len(task.variables) * self.repeats:
                 use_best = task.keeps_best and task.rng.random() < 0.1
                 start = task.best_point if use_best else random_points(task.variables, 1, task.rng)[0]
                 point = yield from memory.run(pyramid.raise_point(start), self._averaged)  # type: ignore[arg-type]

@@ -56,21 +56,12 @@ def maximize(
     with ExitStack() as stack:
         if checkpoint is not None:
             if objective.known is not None:
-                raise ValueError(
-                    "a checkpoint logs the evaluations of a black box, and this function is an ADF"
-                )
+                raise ValueError("a checkpoint logs the evaluations of a black box, and this function is an ADF")
             log = Checkpoint(checkpoint, objective, seed)
             seed = log.seed
             stack.enter_context(log.file)
         driver = Driver(
-            objective,
-            named_algorithm(algorithm),
-            seed,
-            target,
-            max_evaluations,
-            max_seconds,
-            callback,
-            record,
+            objective, named_algorithm(algorithm), seed, target, max_evaluations, max_seconds, callback, record
         )
         show = _progress_bar(driver, stack) if progress else None
         try:
@@ -99,9 +90,7 @@ def minimize(function: Any, *arguments: Any, **options: Any) -> Result:
 def _progress_bar(driver: Driver, stack: ExitStack) -> Callable[[], None]:
     from tqdm.auto import tqdm
 
-    bar = stack.enter_context(
-        tqdm(total=driver.task.max_evaluations, unit=" evaluations", leave=False, delay=0.5)
-    )
+    bar = stack.enter_context(tqdm(total=driver.task.max_evaluations, unit=" evaluations", leave=False, delay=0.5))
     task, function = driver.task, driver.objective.function
 
     def show() -> None:
@@ -135,14 +124,7 @@ class Optimizer:
     ) -> None:
         objective = _objective(function, n, cardinalities, True, sense)
         self._driver = Driver(
-            objective,
-            named_algorithm(algorithm),
-            seed,
-            target,
-            max_evaluations,
-            max_seconds,
-            callback,
-            record,
+            objective, named_algorithm(algorithm), seed, target, max_evaluations, max_seconds, callback, record
         )
         self._driver.advance()
 

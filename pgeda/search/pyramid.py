@@ -49,9 +49,7 @@ class _Level:
         return self._clusters
 
 
-def _information(
-    variables: Variables, rows: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
+def _information(variables: Variables, rows: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     chosen = np.sort(rng.permutation(len(variables))[:_MOST_CLUSTERED])
     return chosen, information_matrix(Sample(Variables(variables.cardinalities[chosen]), rows.T[chosen]))
 
@@ -86,7 +84,7 @@ class Pyramid:
         return fit_network(Sample(self.variables, rows.T.copy()), families, prior=1 / n)
 
     def climb(self, point: np.ndarray) -> Probing[tuple[np.ndarray, float]]:
-        """Take single changes that do no harm until none helps. While changes do nothing, try them in doubling groups."""
+        """Take single changes that do no harm until none helps. While they do nothing, try them in growing groups."""
         sizes, (value,) = self.variables.cardinalities.tolist(), (yield [point])
         moves = [
             (v, shift)
@@ -97,9 +95,7 @@ class Pyramid:
         position = tried = neutral = 0
         while tried < len(moves):
             count = min(max(neutral // 3, 1), len(moves) - tried, len(moves) - position)
-            group = [
-                (v, (int(point[v]) + shift) % sizes[v]) for v, shift in moves[position : position + count]
-            ]
+            group = [(v, (int(point[v]) + shift) % sizes[v]) for v, shift in moves[position : position + count]]
             (outcome,) = yield [trial := changed(point, group)]
             if outcome < value and count > 1:
                 neutral //= 2
@@ -112,7 +108,7 @@ class Pyramid:
         return point, value
 
     def wander(self, point: np.ndarray, steps: int) -> Probing[tuple[np.ndarray, float]]:
-        """Keep each random mutation that does no harm. Its size has a heavy tail, to cross plateaus and small valleys."""
+        """Keep each random mutation that does no harm. Its size has a heavy tail, to cross small valleys."""
         sizes, (value,) = self.variables.cardinalities, (yield [point])
         for count in np.minimum(self.rng.zipf(1.7, steps), len(sizes)).tolist():
             trial, chosen = point.copy(), (self.rng.random(count) * len(sizes)).astype(np.int64)

@@ -75,20 +75,12 @@ class RestrictedTournament:
         )
         window = self.window or max(min(points.shape[1], population.size // 20), 1)
         survivors = np.arange(population.size)
-        _challenge(
-            planes,
-            np.concatenate([population.values, offspring.values]),
-            survivors,
-            window,
-            random_stream(rng),
-        )
+        _challenge(planes, np.concatenate([population.values, offspring.values]), survivors, window, random_stream(rng))
         return survivors
 
 
 @kernel
-def _challenge(
-    planes: np.ndarray, values: np.ndarray, survivors: np.ndarray, window: int, stream: np.ndarray
-) -> None:
+def _challenge(planes: np.ndarray, values: np.ndarray, survivors: np.ndarray, window: int, stream: np.ndarray) -> None:
     """`planes[point, word]` holds each bit of the states of 64 variables."""
     for newcomer in range(len(survivors), len(values)):
         nearest, least = 0, 1 << 60

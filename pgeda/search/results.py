@@ -85,9 +85,7 @@ class Result:
     def assignment(self) -> dict[Hashable, Hashable]:
         """The best point as {variable name: state name}."""
         states = (
-            []
-            if self.x is None
-            else [labels[state] for labels, state in zip(self.variables.states, self.x.tolist())]
+            [] if self.x is None else [labels[state] for labels, state in zip(self.variables.states, self.x.tolist())]
         )
         return dict(zip(self.variables.names, states))
 
@@ -109,12 +107,9 @@ class Result:
         return pd.DataFrame(self.rows)
 
     def __repr__(self) -> str:
-        x = (
-            None
-            if self.x is None
-            else np.array2string(self.x, threshold=60, edgeitems=12, max_line_width=200)
-        )
+        x = None if self.x is None else np.array2string(self.x, threshold=60, edgeitems=12, max_line_width=200)
         return (
-            f"Result(value={self.value:.12g}, proved={self.proved}, stop_reason={self.stop_reason!r}, method={self.method!r},\n"
+            f"Result(value={self.value:.12g}, proved={self.proved}, stop_reason={self.stop_reason!r}, "
+            f"method={self.method!r},\n"
             f"       evaluations={self.evaluations}, generations={self.generations}, seed={self.seed},\n       x={x})"
         )

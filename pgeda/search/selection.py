@@ -49,7 +49,7 @@ class Truncation:
         real_number("fraction", self.fraction, 1e-9, 1)
 
     def __call__(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        allowed = np.count_nonzero(values > -np.inf) or len(values)
+        allowed = int(np.count_nonzero(values > -np.inf)) or len(values)
         weights = np.zeros(len(values), np.int64)
         weights[best_indices(values, min(max(round(self.fraction * len(values)), 1), allowed))] = 1
         return weights
@@ -70,9 +70,7 @@ class Tournament:
         if self.replacement:
             players = rng.integers(count, size=(count, self.size))
         else:
-            players = np.concatenate([rng.permutation(count) for _ in range(self.size)]).reshape(
-                count, self.size
-            )
+            players = np.concatenate([rng.permutation(count) for _ in range(self.size)]).reshape(count, self.size)
         copies = np.bincount(players[np.arange(count), values[players].argmax(axis=1)], minlength=count)
         allowed_copies = copies * (values > -np.inf)
         return allowed_copies if allowed_copies.any() else copies

@@ -58,9 +58,7 @@ def fit_fitness(network: Network, points: np.ndarray, values: np.ndarray, method
         starts, lengths = network.row_spans()
         row_means = np.add.reduceat(sums, starts) / np.maximum(np.add.reduceat(counts, starts), 1)
         return FitnessModel(
-            network,
-            mean,
-            np.where(counts > 0, sums / np.maximum(counts, 1) - np.repeat(row_means, lengths), 0.0),
+            network, mean, np.where(counts > 0, sums / np.maximum(counts, 1) - np.repeat(row_means, lengths), 0.0)
         )
 
     from scipy.sparse.linalg import LinearOperator, cg
@@ -71,11 +69,7 @@ def fit_fitness(network: Network, points: np.ndarray, values: np.ndarray, method
     shape = (len(counts), len(counts))
     scaling = LinearOperator(shape, lambda residual: residual / (counts + 1), dtype=float)
     entries, _ = cg(
-        LinearOperator(shape, normal_equations, dtype=float),
-        sums,
-        rtol=1e-8,
-        maxiter=_SOLVER_STEPS,
-        M=scaling,
+        LinearOperator(shape, normal_equations, dtype=float), sums, rtol=1e-8, maxiter=_SOLVER_STEPS, M=scaling
     )
     return FitnessModel(network, mean, entries)
 
@@ -129,18 +123,14 @@ class Relaxation:
             allowed = values > -np.inf
             return self.stepwise.fit(points[:, allowed], values[allowed]) if allowed.any() else self.stepwise
         if not isinstance(model, Network):
-            raise ValueError(
-                f"a {self.surrogate.method} surrogate needs an algorithm that learns a Bayesian network"
-            )
+            raise ValueError(f"a {self.surrogate.method} surrogate needs an algorithm that learns a Bayesian network")
         return fit_fitness(model, points, values, self.surrogate.method)
 
     def first_population(self, points: np.ndarray) -> Steps[Population]:
         count = points.shape[1] if self.stepwise is None else math.ceil(self.surrogate.initial * len(points))
         self.archive = yield from self.evaluate(points[:, :count].copy(), None)
         rest = points[:, count:]
-        return self.archive.joined(
-            Population.guessed(rest, self._fitted(None)(rest) if rest.size else np.zeros(0))
-        )
+        return self.archive.joined(Population.guessed(rest, self._fitted(None)(rest) if rest.size else np.zeros(0)))
 
     def offspring(self, points: np.ndarray, model: Any, population: Population) -> Steps[Population]:
         """Evaluate a share of the points and estimate the rest. The population's estimates are renewed."""

@@ -13,6 +13,7 @@ import numpy as np
 
 from pgeda.learning.sample import take
 from pgeda.models.adf import ADF
+from pgeda.models.network import Network
 from pgeda.models.variables import Variables
 
 
@@ -50,9 +51,7 @@ class Task:
     population: int | None = None
     discovered: ADF | None = None
     bound: float = math.inf  # No point is better than this: reaching it is a proof.
-    keeps_best: bool = (
-        False  # Under noise the search says which point is best: the highest value is only lucky.
-    )
+    keeps_best: bool = False  # Under noise the search says which point is best: the highest value is only lucky.
 
     @property
     def has_budget(self) -> bool:
@@ -65,6 +64,10 @@ class Task:
             if self.best_point is None or (values[best] > self.best_value and not self.keeps_best):
                 self.best_value, self.best_point = float(values[best]), points[:, best].copy()
             self.evaluations += len(values)
+
+    def uniform(self) -> Network:
+        """The distribution of generation 0."""
+        return Network.uniform(self.variables, None if self.known is None else self.known.allowed_states())
 
     def pause(self) -> Batch:
         return Batch(self.variables.empty_population(0))

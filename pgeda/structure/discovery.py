@@ -32,9 +32,7 @@ def random_points(variables: Variables, count: int, rng: np.random.Generator) ->
 def _grid_of(values: np.ndarray) -> float:
     """The step of the decimal or float32 grid on which the values lie, or 0."""
     for digits in range(10):
-        if np.abs(values).max() < 10.0 ** (12 - digits) and np.allclose(
-            values.round(digits), values, 1e-15, 0
-        ):
+        if np.abs(values).max() < 10.0 ** (12 - digits) and np.allclose(values.round(digits), values, 1e-15, 0):
             return 10.0**-digits
     largest = np.abs(values).max()
     return (
@@ -71,9 +69,7 @@ class Prober:
     def start(self, base: np.ndarray) -> Probing[None]:
         """Evaluate the base and each single change of it."""
         sizes = self.variables.cardinalities.tolist()
-        changes = (
-            (v, state) for v, own in enumerate(base.tolist()) for state in range(sizes[v]) if state != own
-        )
+        changes = ((v, state) for v, own in enumerate(base.tolist()) for state in range(sizes[v]) if state != own)
         (self.base_value,) = yield from self._values([base])
         while not self.failure and (part := list(islice(changes, _ENTRIES_PER_BATCH // len(base) + 1))):
             self.singles |= zip(part, (yield from self._values([changed(base, [change]) for change in part])))
@@ -99,20 +95,14 @@ class Prober:
         changes = list(self.singles)
         if self.failure or len(self.variables) < 4 or not changes:
             return
-        drawn = [
-            sorted((changes[a], changes[b]))
-            for a, b in self.rng.integers(len(changes), size=(_TEST_PAIRS, 2))
-        ]
+        drawn = [sorted((changes[a], changes[b])) for a, b in self.rng.integers(len(changes), size=(_TEST_PAIRS, 2))]
         pairs = [(first, second) for first, second in drawn if first[0] != second[0]]
         values = yield from self._values([changed(self.polynomial.base, pair) for pair in pairs])
         if self.failure or not pairs:
             return
         singles = np.array(list(self.singles.values()))
         gaps = np.abs(
-            [
-                (value - self.singles[a]) - (self.singles[b] - self.base_value)
-                for (a, b), value in zip(pairs, values)
-            ]
+            [(value - self.singles[a]) - (self.singles[b] - self.base_value) for (a, b), value in zip(pairs, values)]
         )
         grid, effect = _grid_of(np.append(singles, values)), np.abs(singles - self.base_value).mean()
         if grid < 0.005 * effect and ((gaps > 4 * self.polynomial.error) & (gaps < 8 * grid)).any():
@@ -140,7 +130,8 @@ class Prober:
         polynomial, (point, _) = self.polynomial, stack[-1]
         candidates = np.flatnonzero(point != polynomial.base)
         candidates = candidates[np.argsort(rank[candidates])]
-        required, core = [], polynomial.base.copy()
+        required: list[tuple[int, int]] = []
+        core = polynomial.base.copy()
         while len(candidates):
             # The shortest prefix of the candidates that is mispredicted ends with a change that matters.
             right, wrong = 0 if len(required) < 2 else -1, len(candidates)
@@ -149,9 +140,7 @@ class Prober:
                 trial, known = core.copy(), len(polynomial.coefficients)
                 trial[candidates[:middle]] = point[candidates[:middle]]
                 (value,) = yield from self._values([trial])
-                if self.failure or (
-                    len(polynomial.coefficients) > known and not polynomial.mispredicts(*stack[-1])
-                ):
+                if self.failure or (len(polynomial.coefficients) > known and not polynomial.mispredicts(*stack[-1])):
                     return None
                 if polynomial.mispredicts(trial, value):
                     wrong = middle
@@ -173,10 +162,7 @@ class Prober:
     def _fits(self, changes: Any) -> bool:
         if not 1 < len(changes) <= self.max_order or self._is_binary:
             return len(changes) <= self.max_order
-        return (
-            math.prod(int(self.variables.cardinalities[variable]) for variable, _ in changes)
-            <= _LARGEST_TABLE
-        )
+        return math.prod(int(self.variables.cardinalities[variable]) for variable, _ in changes) <= _LARGEST_TABLE
 
     def _settle(self, changes: Changes) -> Probing[list[Changes]]:
         """Evaluate all subsets of some changes. Returns the monomials that this finds."""
@@ -203,9 +189,7 @@ class Prober:
                 (value,) = yield from self._values([trial := changed(polynomial.base, union)])
                 self._savings[kind] -= 1
                 if not self.failure and polynomial.mispredicts(trial, value):
-                    self._savings[kind] -= sum(
-                        not polynomial.is_settled(subset) for subset in subsets_of(union)
-                    )
+                    self._savings[kind] -= sum(not polynomial.is_settled(subset) for subset in subsets_of(union))
                     if found := (yield from self._settle(union)):
                         self._savings[kind] += _BISECTION_COST * len(found)
                         yield from self._widen(max(found, key=len))
@@ -225,7 +209,7 @@ class Prober:
 
 @dataclass(frozen=True)
 class Discovery:
-    """`adf` is the function found, or None with the `reason`. It was right at `checked` fresh random points in a row."""
+    """`adf` is the function found, or None with the `reason`. It predicted `checked` fresh points in a row."""
 
     adf: ADF | None
     evaluations: int
@@ -250,9 +234,7 @@ def discover(
     """
     objective, rng = Objective(function, n, cardinalities, vectorized), np.random.default_rng(seed)
     prober = Prober(objective.variables, rng, whole_number("max_order", max_order))
-    prober.allowance = (
-        math.inf if max_evaluations is None else whole_number("max_evaluations", max_evaluations)
-    )
+    prober.allowance = math.inf if max_evaluations is None else whole_number("max_evaluations", max_evaluations)
 
     def steps() -> Probing[None]:
         yield from prober.start(random_points(objective.variables, 1, rng)[0])

@@ -46,7 +46,7 @@ class SetIndex:
             self.holding[variable].append(frozen)
 
     def covers(self, members: Sequence[int]) -> bool:
-        candidates = min((self.holding[variable] for variable in members), key=len, default=[frozenset()])
+        candidates = min((self.holding[variable] for variable in members), key=len, default=[frozenset[int]()])
         return any(candidate.issuperset(members) for candidate in reversed(candidates))
 
 
@@ -183,15 +183,12 @@ def junction_tree(function: ADF, most_entries: float = math.inf) -> Factorizatio
     """The exact factorization of a good elimination order, if no clique has more than `most_entries`."""
     terms = function.terms
     tree = best_tree(
-        Hypergraph(terms.cardinalities, terms.scope_start, terms.scope),
-        min(most_entries * function.n, 2.0**30),
+        Hypergraph(terms.cardinalities, terms.scope_start, terms.scope), min(most_entries * function.n, 2.0**30)
     )
     if tree is None or (tree.message_size * terms.cardinalities[tree.order]).max() > most_entries:
         return None
     separators = np.split(tree.separator, tree.separator_start[1:-1])
-    families = [
-        (variable, separator.tolist()) for variable, separator in zip(tree.order.tolist(), separators)
-    ]
+    families = [(variable, separator.tolist()) for variable, separator in zip(tree.order.tolist(), separators)]
     return Factorization(function, _merged(reversed(families)), "junction_tree")
 
 
@@ -235,10 +232,7 @@ def _grid(function: ADF) -> Factorization:
         row, column = divmod(cell, columns)
         around = [(row, column - 1), (row - 1, column - 1), (row - 1, column), (row - 1, column + 1)]
         families.append(
-            (
-                cell,
-                [down * columns + across for down, across in around if down >= 0 and 0 <= across < columns],
-            )
+            (cell, [down * columns + across for down, across in around if down >= 0 and 0 <= across < columns])
         )
     return Factorization(function, _merged(families), "grid")
 
@@ -252,9 +246,7 @@ def factorize(f: Any, method: Any = "junction_tree", max_clique: int | None = No
     function = as_adf(f)
     cap = math.inf if max_clique is None else whole_number("max_clique", max_clique)
     if isinstance(method, Factorization):
-        method = [
-            [method.function.variables.names[variable] for variable in members] for members in method.sets
-        ]
+        method = [[method.function.variables.names[variable] for variable in members] for members in method.sets]
     if not isinstance(method, str):
         sets = [[function.variables.index(variable) for variable in members] for members in method]
         for position, members in enumerate(sets):
@@ -270,14 +262,10 @@ def factorize(f: Any, method: Any = "junction_tree", max_clique: int | None = No
                 raise TooWideError(f"every junction tree found is wider than {WIDEST}; use the merger")
             return exact if exact is not None and exact.largest_clique <= cap else merger(function, cap)
         factorization = (
-            _grid(function)
-            if method == "grid"
-            else Factorization(function, filter(None, function.scopes), method)
+            _grid(function) if method == "grid" else Factorization(function, filter(None, function.scopes), method)
         )
     if factorization.largest_clique > cap:
-        raise ValueError(
-            f"a set has {factorization.largest_clique} variables, but max_clique is {max_clique}"
-        )
+        raise ValueError(f"a set has {factorization.largest_clique} variables, but max_clique is {max_clique}")
     return factorization
 
 

@@ -73,17 +73,13 @@ def walsh_coefficients(
             totals[members] += float(coefficients[index])
             sizes[members] += rounding
     return {
-        key: totals[key]
-        for key in sorted(totals, key=lambda key: (len(key), key))
-        if abs(totals[key]) > sizes[key]
+        key: totals[key] for key in sorted(totals, key=lambda key: (len(key), key)) if abs(totals[key]) > sizes[key]
     }
 
 
 def _differs_from_zero(signed_values: list[float]) -> bool:
     _require_finite([-abs(value) for value in signed_values])
-    return abs(math.fsum(signed_values)) > 16 * len(signed_values) * math.ulp(
-        max(map(abs, signed_values)) + 1.0
-    )
+    return abs(math.fsum(signed_values)) > 16 * len(signed_values) * math.ulp(max(map(abs, signed_values)) + 1.0)
 
 
 def detect_linkage(
@@ -109,16 +105,14 @@ def detect_linkage(
     def interacting(candidates: list[tuple[int, ...]], order: int) -> Probing[list[tuple[int, ...]]]:
         found: list[tuple[int, ...]] = []
         for _ in range(1 if order == k else math.ceil(math.log(miss) / math.log1p(-(2.0 ** (order - k))))):
-            (background,), hits = random_points(objective.variables, 1, rng), []
+            (background,), hits = random_points(objective.variables, 1, rng), list[bool]()
             signs = [(-1) ** index.bit_count() for index in range(2**order)]
             for first in range(0, len(candidates), _SETS_PER_BATCH):
                 flips = [
                     tuple((v, 1 - background[v]) for v in members)
                     for members in candidates[first : first + _SETS_PER_BATCH]
                 ]
-                values = yield [
-                    changed(background, subset) for changes in flips for subset in subsets_of(changes)
-                ]
+                values = yield [changed(background, subset) for changes in flips for subset in subsets_of(changes)]
                 hits += map(_differs_from_zero, (np.reshape(values, (len(flips), -1)) * signs).tolist())
             found += compress(candidates, hits)
             candidates = [members for members, hit in zip(candidates, hits) if not hit]
@@ -132,9 +126,7 @@ def detect_linkage(
             for members in level:
                 endings[members[:-1]].append(members[-1])
             joined = [(*start, *pair) for start, ends in endings.items() for pair in combinations(ends, 2)]
-            level = yield from interacting(
-                [s for s in joined if known.issuperset(combinations(s, order - 1))], order
-            )
+            level = yield from interacting([s for s in joined if known.issuperset(combinations(s, order - 1))], order)
             found += level
         return sorted(maximal_sets(found))
 

@@ -56,10 +56,7 @@ class Polynomial:
             return False
         if (row := len(self.coefficients)) == len(self._values):
             self._rows, self._values = np.concatenate([self._rows] * 2), np.concatenate([self._values] * 2)
-        self._rows[row, : 2 * len(monomial) + 1] = [
-            len(monomial),
-            *(part for change in monomial for part in change),
-        ]
+        self._rows[row, : 2 * len(monomial) + 1] = [len(monomial), *(part for change in monomial for part in change)]
         self._values[row] = self.coefficients[monomial] = coefficient
         return True
 
@@ -71,26 +68,19 @@ class Polynomial:
                 if index & bit:
                     coefficients[index] -= coefficients[index ^ bit]
             bit *= 2
-        return [
-            subset for subset, coefficient in zip(subsets, coefficients) if self.settle(subset, coefficient)
-        ]
+        return [subset for subset, coefficient in zip(subsets, coefficients) if self.settle(subset, coefficient)]
 
     def scopes(self) -> list[tuple[int, ...]]:
         """The largest sets of variables that interact."""
         scopes = {
-            tuple(variable for variable, _ in monomial): None
-            for monomial, value in self.coefficients.items()
-            if value
+            tuple(variable for variable, _ in monomial): None for monomial, value in self.coefficients.items() if value
         }
         return maximal_sets(scope for scope in scopes if scope)
 
     def to_adf(self) -> ADF:
         """The same function with one table for each of `scopes`."""
         scopes, sizes = self.scopes(), self.variables.cardinalities.tolist()
-        tables, holding = (
-            [np.zeros([sizes[variable] for variable in scope]) for scope in scopes],
-            defaultdict(set),
-        )
+        tables, holding = ([np.zeros([sizes[variable] for variable in scope]) for scope in scopes], defaultdict(set))
         for term, scope in enumerate(scopes):
             for variable in scope:
                 holding[variable].add(term)
@@ -99,9 +89,7 @@ class Polynomial:
             if monomial and coefficient:
                 states = dict(monomial)
                 term = min(set.intersection(*[holding[variable] for variable in states]))
-                tables[term][tuple([states.get(variable, everything) for variable in scopes[term]])] += (
-                    coefficient
-                )
+                tables[term][tuple([states.get(variable, everything) for variable in scopes[term]])] += coefficient
         return over(self.variables, scopes, tables, self.coefficients[()])
 
 

@@ -29,9 +29,7 @@ class Memory:
         self.values: dict[bytes, float] = {}
 
     def run(
-        self,
-        probing: Probing[Outcome],
-        evaluate: Callable[[np.ndarray], Generator[Request, np.ndarray, np.ndarray]],
+        self, probing: Probing[Outcome], evaluate: Callable[[np.ndarray], Generator[Request, np.ndarray, np.ndarray]]
     ) -> Generator[Request, np.ndarray, Outcome]:
         """Run a probing. Its new points go, as a population, through the generator `evaluate`."""
         known, answers = self.values, None
@@ -65,7 +63,7 @@ def side_by_side(probings: Iterable[Probing[None]]) -> Probing[None]:
     """Advance several probings together, so that each batch holds the points of all."""
     waiting: list[tuple[Probing[None], list[float] | None]] = [(probing, None) for probing in probings]
     while waiting:
-        asked, running = [], []
+        asked, running = list[np.ndarray](), []
         for probing, answers in waiting:
             try:
                 points = probing.send(answers)  # type: ignore[arg-type]

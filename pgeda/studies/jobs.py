@@ -66,10 +66,7 @@ class Problem:
             return self.source if callable(self.source) else as_adf(self.source)
         file = Path(self.folder, self.source)
         return _loaded(
-            self.source,
-            self.format,
-            self.folder,
-            file.is_file() and (file.stat().st_mtime_ns, file.stat().st_size),
+            self.source, self.format, self.folder, file.is_file() and (file.stat().st_mtime_ns, file.stat().st_size)
         )
 
     def arguments(self) -> dict[str, Any]:
@@ -77,11 +74,7 @@ class Problem:
         if not isinstance(function := self.function, ADF):
             return {"function": function, "n": self.n, "cardinalities": self.cardinalities}
         if self.black_box:
-            return {
-                "function": lambda x: function(x),
-                "cardinalities": function.cardinalities,
-                "vectorized": True,
-            }
+            return {"function": lambda x: function(x), "cardinalities": function.cardinalities, "vectorized": True}
         return {"function": function}
 
 
@@ -100,14 +93,7 @@ class Job:
             name: value if isinstance(value, str | int | float | tuple) else content_hash(value)
             for name, value in self.settings.items()
         }
-        parts = (
-            package_version,
-            self.kind,
-            self.problem.fingerprint,
-            self.seed,
-            algorithm,
-            sorted(settings.items()),
-        )
+        parts = (package_version, self.kind, self.problem.fingerprint, self.seed, algorithm, sorted(settings.items()))
         return joblib.hash(repr((*parts, sorted(self.options.items()))))
 
     def description(self) -> dict[str, Any]:
@@ -132,9 +118,7 @@ def _optimum(job: Job) -> dict[str, Any]:
 def _sizing(job: Job) -> dict[str, Any]:
     algorithm = named_algorithm(job.algorithm, **job.settings)
     return {
-        "population": minimal_population(
-            algorithm=algorithm, seed=job.seed, **job.problem.arguments(), **job.options
-        )
+        "population": minimal_population(algorithm=algorithm, seed=job.seed, **job.problem.arguments(), **job.options)
     }
 
 
@@ -160,14 +144,10 @@ def _run(job: Job) -> dict[str, Any]:
             max(result.rows, key=lambda row: row.get(name, 0)) for name in ("correct_edges", "all_groups")
         )
         outcome |= {
-            name: richest.get(name)
-            for name in ("correct_edges", "total_edges", "missed_edges", "rip_violations")
+            name: richest.get(name) for name in ("correct_edges", "total_edges", "missed_edges", "rip_violations")
         }
         outcome |= {"peak_correct_groups": max(row.get("correct_groups", 0) for row in result.rows)}
-        outcome |= {
-            "peak_all_groups": fullest.get("all_groups"),
-            "spurious_size": fullest.get("spurious_size"),
-        }
+        outcome |= {"peak_all_groups": fullest.get("all_groups"), "spurious_size": fullest.get("spurious_size")}
         outcome["curves"] = {name: [row.get(name, math.nan) for row in result.rows] for name in CURVES}
     return outcome
 
@@ -175,9 +155,7 @@ def _run(job: Job) -> dict[str, Any]:
 def _compare(job: Job) -> dict[str, Any]:
     from pgeda.analysis.comparison import compare
 
-    return {
-        "rows": compare(job.problem.function, seed=job.seed, repeats=1, **job.settings).to_dict("records")
-    }
+    return {"rows": compare(job.problem.function, seed=job.seed, repeats=1, **job.settings).to_dict("records")}
 
 
 def _kl(job: Job) -> dict[str, Any]:

@@ -16,13 +16,7 @@ from pgeda.models.limits import one_of
 from pgeda.problems.text import PathLike, check_destination, content_suffix, write_text
 from pgeda.report.tables import STYLES, format_table, readable
 from pgeda.studies.jobs import CURVES
-from pgeda.studies.statistics import (
-    Interval,
-    bootstrap_interval,
-    rank_test,
-    scaling_exponent,
-    wilson_interval,
-)
+from pgeda.studies.statistics import Interval, bootstrap_interval, rank_test, scaling_exponent, wilson_interval
 
 _WITH_INTERVAL = ("generations", "evaluations", "peak_correct_groups", "kl")
 _AVERAGED = (
@@ -65,16 +59,10 @@ class StudyResult:
     labels: list[str]
 
     @classmethod
-    def of_rows(
-        cls, title: str, description: str, rows: list[dict[str, Any]], labels: list[str]
-    ) -> StudyResult:
-        labels = list(
-            dict.fromkeys([*labels, *(key for key in ("size", "model") if any(key in row for row in rows))])
-        )
+    def of_rows(cls, title: str, description: str, rows: list[dict[str, Any]], labels: list[str]) -> StudyResult:
+        labels = list(dict.fromkeys([*labels, *(key for key in ("size", "model") if any(key in row for row in rows))]))
         curves = [
-            {key: row.get(key) for key in [*labels, "seed"]}
-            | {"generation": generation}
-            | dict(zip(CURVES, values))
+            {key: row.get(key) for key in [*labels, "seed"]} | {"generation": generation} | dict(zip(CURVES, values))
             for row in rows
             for generation, values in enumerate(zip(*row.pop("curves", {}).values()))
         ]
@@ -84,7 +72,7 @@ class StudyResult:
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        """A row for each configuration, with 95% intervals. Where there is a target, costs are of the runs that reach it."""
+        """A row for each configuration, with 95% intervals. Costs are those of the runs that reach the target."""
         rows = []
         for key, group in self.runs.groupby(self.labels, sort=False, dropna=False):
             done = group[group["error"].isna()] if "error" in group else group
@@ -103,20 +91,16 @@ class StudyResult:
                     name, bootstrap_interval((counted if name in _WITH_INTERVAL[:2] else done)[name].dropna())
                 )
             row |= {name: done[name].mean() for name in _AVERAGED if name in done}
-            rows.append(
-                row | {name: group[name].iloc[0] for name in group if re.match("paper_|optimum$|note$", name)}
-            )
+            rows.append(row | {name: group[name].iloc[0] for name in group if re.match("paper_|optimum$|note$", name)})
         table = pd.DataFrame(rows).dropna(axis=1, how="all")
         own = [name for name in table if not name.startswith("paper_") or name[6:] not in table]
         return table[[column for name in own for column in (name, f"paper_{name}") if column in table]]
 
     @cached_property
     def _families(self) -> tuple[pd.DataFrame, list[str]]:
-        """The summary with each problem's size left out of its name, and the columns that tell one series from another."""
+        """The summary with each problem's size left out of its name, and the columns that tell the series apart."""
         names = (
-            self.summary["problem"]
-            .str.replace(r"(?<=[:(,])((n|side)=)?\d+\b,?", "", n=1, regex=True)
-            .str.rstrip(":,")
+            self.summary["problem"].str.replace(r"(?<=[:(,])((n|side)=)?\d+\b,?", "", n=1, regex=True).str.rstrip(":,")
         )
         varying = [
             key
@@ -147,14 +131,10 @@ class StudyResult:
         for (_, problem), group in runs.groupby(["case", "problem"], sort=False):
             if by := [key for key in self.labels if group[key].nunique(dropna=False) > 1]:
                 costs = {
-                    ", ".join(map(str, key)): np.where(
-                        own["success"].astype(bool), own["evaluations"], np.inf
-                    ).tolist()
+                    ", ".join(map(str, key)): np.where(own["success"].astype(bool), own["evaluations"], np.inf).tolist()
                     for key, own in group.groupby(by, sort=False, dropna=False)
                 }
-                pairs = list(combinations(costs, 2))[
-                    : None if len(costs) <= _MOST_COMPARED else len(costs) - 1
-                ]
+                pairs = list(combinations(costs, 2))[: None if len(costs) <= _MOST_COMPARED else len(costs) - 1]
                 rows += [
                     {"problem": problem, "first": a, "second": b} | rank_test(costs[a], costs[b])._asdict()
                     for a, b in pairs
@@ -180,9 +160,7 @@ class StudyResult:
                     )
         if len(self.curves):
             by = [
-                key
-                for key in self.labels
-                if key not in ("case", "n") and self.curves[key].nunique(dropna=False) > 1
+                key for key in self.labels if key not in ("case", "n") and self.curves[key].nunique(dropna=False) > 1
             ] or ["problem"]
             grouped = self.curves.groupby([*by, "generation"], sort=False, dropna=False)
             means = grouped[list(CURVES)].mean()[grouped.size() >= grouped.size().max() / 2].reset_index()
@@ -213,9 +191,7 @@ class StudyResult:
         """Write the summary as .csv, .md, .tex or .txt, or the whole report as .html."""
         check_output(path)
         if content_suffix(path) != ".html":
-            return write_text(
-                path, format_table(self.summary.drop(columns="case"), STYLES[content_suffix(path)])
-            )
+            return write_text(path, format_table(self.summary.drop(columns="case"), STYLES[content_suffix(path)]))
         from pgeda.report.pages import write_page
 
         write_page(

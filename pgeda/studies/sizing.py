@@ -38,9 +38,7 @@ def minimal_population(
     def is_enough(size: int) -> bool:
         failures, sized = 0, with_population(algorithm, size)
         for run in range(runs):
-            result = maximize(
-                function, algorithm=sized, seed=_SIZING_SEEDS + seed + run, target=target, **options
-            )
+            result = maximize(function, algorithm=sized, seed=_SIZING_SEEDS + seed + run, target=target, **options)
             if (failures := failures + (result.stop_reason != "target")) > allowed:
                 return False
         return True

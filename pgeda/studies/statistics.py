@@ -29,8 +29,7 @@ def wilson_interval(successes: int, runs: int, confidence: float = 0.95) -> Inte
     """A success rate with Wilson's interval."""
     test = stats.binomtest(whole_number("successes", successes, 0), whole_number("runs", runs))
     return Interval(
-        successes / runs,
-        *map(float, test.proportion_ci(real_number("confidence", confidence, 0, 1), "wilson")),
+        successes / runs, *map(float, test.proportion_ci(real_number("confidence", confidence, 0, 1), "wilson"))
     )
 
 
@@ -58,6 +57,4 @@ def rank_test(first: Sequence[float], second: Sequence[float]) -> RankTest:
     if not len(first) or not len(second):
         raise ValueError("a rank test needs at least one value in each group")
     test = stats.mannwhitneyu(second, first)
-    return RankTest(
-        float(test.statistic) / (len(first) * len(second)), float(np.nan_to_num(test.pvalue, nan=1.0))
-    )
+    return RankTest(float(test.statistic) / (len(first) * len(second)), float(np.nan_to_num(test.pvalue, nan=1.0)))

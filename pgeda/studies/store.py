@@ -27,8 +27,7 @@ class Store:
             if not database.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
                 database.executescript(_SCHEMA)
             application, found = (
-                database.execute(f"PRAGMA {name}").fetchone()[0]
-                for name in ("application_id", "user_version")
+                database.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version")
             )
         except sqlite3.DatabaseError as error:
             raise ValueError(f"{path} cannot hold a study: {error}") from None

@@ -31,7 +31,7 @@ Several = Annotated[
     BeforeValidator(lambda value: list(value) if isinstance(value, list | tuple) else [value]),
     Field(min_length=1),
 ]
-_ANALYSES = {"compare": compare, "kl": kl_against_sample_size, "learn_fg": time_learn_fg}
+_ANALYSES: dict[str, Any] = {"compare": compare, "kl": kl_against_sample_size, "learn_fg": time_learn_fg}
 _QUICK_RUNS, _MOST_RUNS = 3, 1_000_000
 
 
@@ -44,18 +44,18 @@ class Case(BaseModel):
     problems: Several | None = None
     algorithms: Several = ["auto"]
     settings: dict[str, Several] = {}
-    runs: int = Field(10, ge=1, le=_MOST_RUNS)
-    seed: int = Field(0, ge=0, lt=2**62)
+    runs: int = Field(default=10, ge=1, le=_MOST_RUNS)
+    seed: int = Field(default=0, ge=0, lt=2**62)
     target: float | None = None
-    max_evaluations: int | None = Field(None, ge=1)
-    max_seconds: float | None = Field(None, gt=0)
+    max_evaluations: int | None = Field(default=None, ge=1)
+    max_seconds: float | None = Field(default=None, gt=0)
     format: str | None = None
-    n: int | None = Field(None, ge=1)
+    n: int | None = Field(default=None, ge=1)
     cardinalities: int | list[int] | None = None
     black_box: bool = False
     accuracy: bool = False
-    failure_rate: float = Field(0.1, ge=0, lt=1)
-    sizing_runs: int = Field(20, ge=1)
+    failure_rate: float = Field(default=0.1, ge=0, lt=1)
+    sizing_runs: int = Field(default=20, ge=1)
     paper: dict[str, float | str] = {}
     quick: bool = False
 
@@ -72,9 +72,7 @@ class _Run:
 
 
 def _label(thing: Any, position: int) -> str:
-    return (
-        thing if isinstance(thing, str) else getattr(thing, "__name__", None) or f"{position + 1}: {thing!r}"
-    )
+    return thing if isinstance(thing, str) else getattr(thing, "__name__", None) or f"{position + 1}: {thing!r}"
 
 
 class Study(Case):
@@ -95,9 +93,7 @@ class Study(Case):
             first = error.errors()[0]
             place = " ".join(str(part + 1 if isinstance(part, int) else part) for part in first["loc"])
             if first["type"] == "extra_forbidden":
-                raise ValueError(
-                    f"{place}: unknown key; the keys are {', '.join(Study.model_fields)}"
-                ) from None
+                raise ValueError(f"{place}: unknown key; the keys are {', '.join(Study.model_fields)}") from None
             raise ValueError(f"{place}: {first['msg'].lower()}, not {first['input']!r}") from None
 
     @classmethod
@@ -125,18 +121,14 @@ class Study(Case):
             return cases
         chosen = [case for case in cases if case.quick] or cases
         return [
-            case.model_copy(
-                update={key: min(getattr(case, key), _QUICK_RUNS) for key in ("runs", "sizing_runs")}
-            )
+            case.model_copy(update={key: min(getattr(case, key), _QUICK_RUNS) for key in ("runs", "sizing_runs")})
             for case in chosen
         ]
 
     def _problem(self, case: Case, source: Any) -> tuple[Problem, int]:
         problem = Problem(source, case.format, self.folder, case.n, case.cardinalities, case.black_box)
         arguments = problem.arguments()
-        n = len(
-            Objective(arguments["function"], arguments.get("n"), arguments.get("cardinalities")).variables
-        )
+        n = len(Objective(arguments["function"], arguments.get("n"), arguments.get("cardinalities")).variables)
         if not isinstance(problem.function, ADF) and (case.kind != "optimize" or case.accuracy):
             raise ValueError(f"{source} is a black box, and this study needs the function's structure")
         return problem, n
@@ -165,16 +157,10 @@ class Study(Case):
                     settings["sizes"] = (settings.pop("size"),)
                 for seed in range(case.seed, case.seed + case.runs):
                     instance = source.replace("{seed}", str(seed)) if isinstance(source, str) else source
-                    if (
-                        key := (number, place, instance if isinstance(source, str) else None)
-                    ) not in problems:
+                    if (key := (number, place, instance if isinstance(source, str) else None)) not in problems:
                         problems[key] = self._problem(case, instance)
                     problem, n = problems[key]
-                    if (
-                        population == "minimal"
-                        and case.target is None
-                        and not isinstance(problem.function, ADF)
-                    ):
+                    if population == "minimal" and case.target is None and not isinstance(problem.function, ADF):
                         raise ValueError(f"a minimal population for {source} needs a target")
                     job = Job(case.kind, problem, seed, algorithm, settings)
                     runs.append(_Run(case, labels | {"n": n, "seed": seed}, job, population, factor))
@@ -199,9 +185,7 @@ class Study(Case):
             pool = Workers(opened, count, scheduler, progress)
             facts = _with_populations(runs, _targets(runs, pool), pool)
             ready = {
-                index: _final_job(run, own)
-                for index, (run, own) in enumerate(zip(runs, facts))
-                if "error" not in own
+                index: _final_job(run, own) for index, (run, own) in enumerate(zip(runs, facts)) if "error" not in own
             }
             outcomes = dict(zip(ready, pool.outcomes(list(ready.values()), "runs")))
         rows = []
@@ -224,17 +208,12 @@ def _check(case: Case, algorithm: Any, settings: dict[str, Any], population: Any
         real_number("population_factor", factor, 1e-9)
         if population is not None:
             with_population(
-                built,
-                2 if population == "minimal" else whole_number('population, unless "minimal",', population),
+                built, 2 if population == "minimal" else whole_number('population, unless "minimal",', population)
             )
         return
-    names = [
-        name.replace("sizes", "size") for name in list(inspect.signature(_ANALYSES[case.kind]).parameters)[1:]
-    ]
+    names = [name.replace("sizes", "size") for name in list(inspect.signature(_ANALYSES[case.kind]).parameters)[1:]]
     for key in case.settings:
-        one_of(
-            f"a setting of kind {case.kind}", key, [name for name in names if name not in ("seed", "repeats")]
-        )
+        one_of(f"a setting of kind {case.kind}", key, [name for name in names if name not in ("seed", "repeats")])
         real_number(key, settings[key])
 
 
@@ -254,21 +233,14 @@ def _targets(runs: list[_Run], pool: Workers) -> list[dict[str, Any]]:
 
 
 def _limits(run: _Run, facts: dict[str, Any]) -> dict[str, Any]:
-    return {
-        "target": facts["target"],
-        "max_evaluations": run.case.max_evaluations,
-        "max_seconds": run.case.max_seconds,
-    }
+    return {"target": facts["target"], "max_evaluations": run.case.max_evaluations, "max_seconds": run.case.max_seconds}
 
 
 def _with_populations(runs: list[_Run], facts: list[dict[str, Any]], pool: Workers) -> list[dict[str, Any]]:
     sizings = {}
     for index, (run, own) in enumerate(zip(runs, facts)):
         if run.population == "minimal" and "error" not in own:
-            options = _limits(run, own) | {
-                "failure_rate": run.case.failure_rate,
-                "runs": run.case.sizing_runs,
-            }
+            options = _limits(run, own) | {"failure_rate": run.case.failure_rate, "runs": run.case.sizing_runs}
             sizings[index] = replace(run.job, kind="sizing", seed=run.case.seed, options=options)
         elif run.population is not None:
             own["population"] = run.population
@@ -284,6 +256,5 @@ def _final_job(run: _Run, facts: dict[str, Any]) -> Job:
     if run.case.kind != "optimize":
         return run.job
     return replace(
-        run.job,
-        options=_limits(run, facts) | {"population": facts.get("population"), "accuracy": run.case.accuracy},
+        run.job, options=_limits(run, facts) | {"population": facts.get("population"), "accuracy": run.case.accuracy}
     )

@@ -43,12 +43,7 @@ class Workers:
         if missing := {key: job for key, job in zip(keys, jobs) if key not in known}:
             total = len(known) + len(missing)
             for key, outcome in tqdm(
-                self._finished(missing),
-                label,
-                total,
-                initial=len(known),
-                leave=False,
-                disable=not self.progress,
+                self._finished(missing), label, total, initial=len(known), leave=False, disable=not self.progress
             ):
                 self.store.put(key, missing[key].seed, missing[key].description(), outcome)
                 known[key] = outcome
