@@ -37,6 +37,7 @@ class Graph(NamedTuple):
     changed: np.ndarray
     memo_keys: np.ndarray
     memo_scores: np.ndarray
+    most_entries: int
 
 
 @inner
@@ -70,7 +71,9 @@ def _rescore(bits: Bits, scorer: Scorer, graph: Graph, child: int, can_remove: b
     top = -np.inf
     for parent in range(len(gain)):
         is_open = (
-            has_room & (graph.rules[child, parent] == FREE) & (entries * bits.cardinalities[parent] <= _LARGEST_TABLE)
+            has_room
+            & (graph.rules[child, parent] == FREE)
+            & (entries * bits.cardinalities[parent] <= graph.most_entries)
         )
         gain[parent] = gain[parent] - score if is_open else -np.inf
         top = gain[parent] if gain[parent] > top else top
@@ -220,6 +223,7 @@ def search_arcs(
     rules: np.ndarray | None,
     max_parents: int | None,
     *,
+    most_entries: int = _LARGEST_TABLE,
     can_remove: bool = False,
     kicks: int = 0,
     rng: np.random.Generator | None = None,
@@ -244,6 +248,7 @@ def search_arcs(
         changed=np.zeros(n, bool),
         memo_keys=np.zeros(slots, np.uint64),
         memo_scores=np.empty((slots, n + 1)),
+        most_entries=most_entries,
     )
     for child, parent in np.argwhere(rules == REQUIRED).tolist():
         _link(graph, parent, child)
@@ -251,7 +256,7 @@ def search_arcs(
     while not _climb(bits, scorer, graph, can_remove, _STEPS_PER_CALL):
         pass
     if kicks and rng is not None:
-        best, stream = Graph._make([*(array.copy() for array in graph[:-2]), *graph[-2:]]), random_stream(rng)
+        best, stream = Graph._make([*(array.copy() for array in graph[:-3]), *graph[-3:]]), random_stream(rng)
         for done in range(0, kicks, _KICKS_PER_CALL):
             _kick(bits, scorer, graph, best, stream, min(_KICKS_PER_CALL, kicks - done), can_remove)
     return flat_families(
