@@ -76,6 +76,13 @@ def test_the_default_learner_recovers_blocks(f):
     assert pgeda.kl(f, model) < 0.02
 
 
+def test_copies_of_one_column_stay_tied_together():
+    frame = pgeda.sample(problems.onemax(1).scaled(0), 2000, 1)[["x0"] * 20].set_axis(
+        list("abcdefghijklmnopqrst"), axis=1
+    )
+    assert pgeda.log_likelihood(pgeda.learn_factor_graph(frame), frame) == pytest.approx(-np.log(2), abs=0.05)
+
+
 def test_on_a_grid_the_factor_graph_has_under_half_the_networks_kl():
     table = pgeda.compare(problems.ising(5), [10_000], beta=0.5, b=1).set_index("model")
     assert table["kl"]["factor graph"] < table["kl"]["Bayesian network"] / 2 < table["kl"]["LEARN-FG"]

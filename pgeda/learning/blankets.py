@@ -14,10 +14,12 @@ from functools import cache
 from itertools import combinations
 
 import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 from scipy.special import chdtri
 
 from pgeda.inference.orders import CliqueTree, Hypergraph, best_tree
 from pgeda.learning.interactions import Basis, Regression, Scope, products
+from pgeda.learning.linkage_tree import chow_liu, information_matrix
 from pgeda.learning.parity import biased_parities, searchable_orders
 from pgeda.learning.sample import Sample
 from pgeda.models.variables import offsets
@@ -106,9 +108,8 @@ class BlanketSearch:
         largest = min(_LARGEST_INTERACTION, max(self.basis.total / 4, 1))
         for block, scores in self._scores(contexts):
             parameters = np.array([self.basis.parameters(context) for context in block])[:, None] * own
-            promising = (scores > np.maximum(parameters + 4 * np.sqrt(2 * parameters), 1.5 * parameters)) & (
-                parameters <= largest
-            )
+            least = np.maximum(parameters + 4 * np.sqrt(2 * parameters), 1.5 * parameters)
+            promising = (scores > least) & (parameters > 0) & (parameters <= largest)
             for (row, variable), score in zip(np.argwhere(promising).tolist(), scores[promising].tolist()):
                 if (
                     variable not in block[row]
@@ -210,6 +211,24 @@ class BlanketSearch:
             if not self._round([]):
                 return
 
+    def _connect(self) -> None:
+        """Join parts of the graph that depend on each other. A variable with an exact copy shows no other tie."""
+        parts = DisjointSet(range(self.n))
+        for scope in self.penalties:
+            for variable in scope[1:]:
+                parts.merge(scope[0], variable)
+        if parts.n_subsets == 1:
+            return
+        information, joined = information_matrix(self.sample), set[int]()
+        tree = chow_liu(information, self.basis.variables.cardinalities)
+        for pair in zip(np.flatnonzero(np.diff(tree.parent_start)).tolist(), tree.parents.tolist()):
+            parameters, gain = self.basis.parameters(pair), 2 * self.basis.total * information[pair]
+            is_clear = 0 < parameters <= _LARGEST_INTERACTION and gain > 3 * _penalty(parameters, self.n**-2.0)
+            if is_clear and parts.merge(*pair):
+                self.penalties[tuple(sorted(pair))] = 0.0
+                joined.update(pair)
+        self._refit(joined)
+
     def _keep_narrow(self, doubtful: list[Scope]) -> None:
         """Keep, shrunk, as many of the doubtful interactions as leave exact inference affordable, if it is."""
         doubtful.sort(key=self._evidence, reverse=True)
@@ -243,18 +262,15 @@ class BlanketSearch:
             hints = biased_parities(self.sample, order, self._neighbours()) if order <= self.max_order else []
             if hints and self._round(hints):
                 self._converge()
+        self._connect()
         firm = set(self.penalties)
         if self._round([], may_relax=True):
             self._round([])
             self._keep_narrow([scope for scope in self.penalties if scope not in firm])
         for variable in self.active:  # A uniform variable needs no term of its own. One that lacks a state does.
-            if (
-                self.regressions[variable].counts.sum(axis=1).min()
-                > 0.25 * self.basis.total / self.basis.sizes[variable]
-            ):
-                self.penalties[variable,] = _penalty(self.basis.sizes[variable] - 1, 0.01) * (
-                    not self.basis.is_skewed[variable]
-                )
+            states, rarest = self.basis.sizes[variable], self.regressions[variable].counts.sum(axis=1).min()
+            if rarest > 0.25 * self.basis.total / states and not self.basis.is_skewed[variable]:
+                self.penalties[variable,] = _penalty(states - 1, 0.01)
         self.penalties |= {scope: 0.0 for scope in self.penalties if len(scope) > 1}
         self._refit(self._prune(set(self.active)) | self._complete(), residuals=False)
         return list(self.penalties)

@@ -126,7 +126,7 @@ class LFDA(_Counting):
             scoring = scorer(sample, self.score, self._penalty(), self.correction == "effective")
             if self.local_structure == "tables":
                 # K2 charges nothing for a row without points, so on copies it would grow tables without end.
-                entries = max(len(sample), 256)
+                entries = max(len(sample) // 8, 256)
                 families = search_arcs(sample.bits, scoring, rules, self.max_parents, most_entries=entries)
             else:
                 families = grow_trees(sample.bits, scoring, rules, self.max_parents, self.local_structure == "graphs")

@@ -1,6 +1,7 @@
 """The default for a black box: discover its ADF and optimize that, and if it has none, build models."""
 
 import math
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,10 @@ from pgeda.structure.discovery import Prober, random_points
 from pgeda.structure.probing import Memory, Probing, key_of
 
 _FIRST_CHECKS, _LAST_CHECKS = 12, 400
-_FIRST_EFFORT = 3e7
+_FIRST_EFFORT, _LAST_EFFORT = 3e7, 2e10
 _LEAST_WANDER_SHARE = 0.15
 _FRUITLESS_POINTS = 200
+_MOST_STATES = 8
 
 
 class BlackBoxSearch:
@@ -34,7 +36,9 @@ class BlackBoxSearch:
         changes = int(sizes.sum()) - len(sizes)
         # Enough for some ten terms on each variable, each found by bisection.
         usual = 2000 + 10 * changes * int(sizes.max() - 1) * math.log2(len(sizes) + 1)
-        self.prober.allowance = min(usual, 0.8 * (task.max_evaluations or math.inf))
+        # With many states one pair alone has too many values to list.
+        is_hopeless = sizes.max() > _MOST_STATES and usual > 300_000
+        self.prober.allowance = min(changes + 100 if is_hopeless else usual, 0.8 * (task.max_evaluations or math.inf))
 
     def _run(self, probing: Probing[Outcome]) -> Steps[Outcome]:
         return self.memory.run(probing, _evaluated)
@@ -77,6 +81,8 @@ class BlackBoxSearch:
             if prober.streak >= last_checks:
                 return
             checks = min(prober.streak + max(first_checks, prober.streak // 4), last_checks)
+        if len(max(prober.polynomial.coefficients, key=len, default=())) > 1:
+            yield from self._solve(self.effort)  # What is known so far still points to a good start.
         self.task.discovered = None
 
     def _solve(self, effort: float) -> Steps[None]:
@@ -91,7 +97,7 @@ class BlackBoxSearch:
             task.method = "discovery"
             point, model, self.is_solved = yield from optimum_of(task.discovered, task, effort)
             self.model: Boltzmann = model
-            value = yield from self._open_generation(point, model)
+            self.solution_value = value = yield from self._open_generation(point, model)
             if value == -math.inf:
                 self.prober.failure = "some points are forbidden"
             else:
@@ -100,27 +106,36 @@ class BlackBoxSearch:
     def _go_on(self) -> Search:
         """Share doubling budgets between the discovered ADF, while it holds, and the pyramid."""
         task, prober = self.task, self.prober
-        while True:
+        for turn in count():
             share = task.evaluations // 2 + 100
             if self.discover and not prober.failure:
                 for _ in range(2):
-                    self.effort = min(4 * self.effort, 3e10)
+                    self.effort = min(4 * self.effort, _LAST_EFFORT)
                     yield from self._solve(self.effort)
                 prober.allowance += share
                 yield from self._discover(_FIRST_CHECKS, prober.streak + share)
             reason = yield from self._build_models(task.evaluations + share)
+            if task.discovered is not None and task.best_value > self.solution_value:  # A rare term, perhaps.
+                yield from self._run(prober.explain(task.best_point, task.best_value))  # type: ignore[arg-type]
+                yield from self._discover(_FIRST_CHECKS, _FIRST_CHECKS)
+            is_settled = task.discovered is not None and (self.is_solved or self.effort == _LAST_EFFORT)
+            if is_settled and turn and task.target is None:
+                reason = reason or "converged"
             if reason is not None:
-                if task.discovered is not None:  # Nothing contradicted it, so it is the better account.
+                if (
+                    task.discovered is not None and task.best_value <= self.solution_value
+                ):  # Nothing contradicted it, so it is the better account.
                     task.method = "discovery"
                     yield Batch(task.pause().points, self.model)
-                return reason
+                break
+        return reason or "converged"
 
     def _build_models(self, until: float) -> Steps[str | None]:
         task = self.task
         task.method = "pyramid"
         if self.discover and not self.pyramid.levels:
             self.pyramid.known_sets = [np.array(scope) for scope in self.prober.polynomial.scopes() if len(scope) > 2]
-            yield from self._run(self.pyramid.raise_point(self.prober.linear_optimum()))
+            yield from self._run(self.pyramid.raise_point(task.best_point))  # type: ignore[arg-type]
         while task.evaluations < until:
             if len(self.memory.values) >= self.space:
                 return "converged"

@@ -17,7 +17,7 @@ from pgeda.search.task import Batch, Search, Steps, Task
 
 # Work is in table look-ups, about a nanosecond each.
 _CHEAP_ELIMINATION = 2e7
-_LEAST_PATIENCE, _MOST_WORK = 1.5e9, 3e10
+_LEAST_PATIENCE, _MOST_WORK = 1.5e9, 2e10
 _PATIENCE_FACTOR = 20
 
 
@@ -95,7 +95,9 @@ class Annealing:
         if task.bound == -math.inf:
             return "infeasible"
         annealer, improved_at = None, 0.0
-        elimination_work = 0.0 if self.eliminate else math.inf
+        # Finding an order is work too, most of all where clauses must first become tables.
+        planning = 500.0 * len(function.terms.scope) + 20_000.0 * function.terms.is_indicator.sum()
+        elimination_work = (planning if planning > _LEAST_PATIENCE else 0.0) if self.eliminate else math.inf
         while True:
             affordable = max(_CHEAP_ELIMINATION + 100 * len(function.terms.values), annealer.work if annealer else 0)
             # A longer search for an order often finds one many times cheaper, so look again before it is due.

@@ -1,0 +1,77 @@
+"""ln Z, Gibbs sampling and annealing beside dwave-samplers. Give max-cut or QUBO files to compare annealing on them."""
+
+import sys
+import time
+from pathlib import Path
+
+import timing  # isort: skip
+import dimod
+import numpy as np
+from dwave.samplers import SimulatedAnnealingSampler, TreeDecompositionSampler
+
+import pgeda
+from pgeda import problems
+from pgeda.models.adf import as_table
+
+
+def energy_of(f):
+    """-f as a binary quadratic model."""
+    model = dimod.BinaryQuadraticModel(f.n, "BINARY")
+    model.offset = -f.terms.constant
+    for scope, term in f:
+        table = -as_table(term, [2] * len(scope))
+        model.offset += table.flat[0]
+        model.add_linear(scope[-1], table.flat[1] - table.flat[0])
+        if len(scope) == 2:
+            model.add_linear(scope[0], table[1, 0] - table[0, 0])
+            model.add_quadratic(*scope, table[1, 1] - table[1, 0] - table[0, 1] + table[0, 0])
+    return model
+
+
+for side in (14, 18):
+    f = problems.ising(side)
+    model, options = energy_of(f), {"beta": 1.0, "marginals": False, "elimination_order": range(f.n)}
+    theirs = timing.seconds(lambda m=model, o=options: TreeDecompositionSampler().sample(m, **o), 1)
+    timing.report(
+        f"ln Z, {side}x{side} grid",
+        timing.seconds(lambda f=f: pgeda.log_partition(f)),
+        "dwave",
+        theirs,
+        "dwave is given its order",
+    )
+
+grid = problems.ising(32).scaled(0.5)
+options = {
+    "beta_schedule_type": "custom",
+    "beta_schedule": [1.0],
+    "num_sweeps_per_beta": 1000,
+    "proposal_acceptance_criteria": "Gibbs",
+}
+model = energy_of(grid)
+theirs = timing.seconds(lambda: SimulatedAnnealingSampler().sample(model, num_reads=20, **options), 3) / (
+    20 * 1000 * 1024
+)
+for name, f, chains, sweeps in [
+    ("32x32 grid", grid, 256, 1000),
+    ("32x32 grid", grid, 1, 20_000),
+    ("NK 1,000", problems.nk(1000), 256, 1000),
+]:
+    ours = timing.seconds(lambda f=f, c=chains, s=sweeps: pgeda.gibbs(f, c, s, seed=1), 3) / (chains * sweeps * f.n)
+    timing.report(f"10^9 Gibbs updates, {name}, {chains} chains", ours * 1e9, "dwave on the grid", theirs * 1e9)
+
+for path in sys.argv[1:]:
+    f = pgeda.read_problem(path)
+    model, ours, theirs, times = energy_of(f), [], [], []
+    pgeda.maximize(f, max_seconds=0.5)
+    for seed in range(5):
+        started = time.process_time()
+        theirs.append(
+            -SimulatedAnnealingSampler().sample(model, num_reads=100, num_sweeps=1000, seed=seed).first.energy
+        )
+        times.append(time.process_time() - started)
+        ours.append(pgeda.maximize(f, seed=seed, max_seconds=times[-1] / 4).value)
+    best = [f"{f.file_value(np.median(values)):,.0f}" for values in (ours, theirs)]
+    print(
+        f"| {Path(path).name} | {best[0]} in {np.median(times) / 4:.2f} s | {best[1]} in {np.median(times):.2f} s |",
+        flush=True,
+    )

@@ -1,0 +1,91 @@
+"""Learning and sampling beside pybnesian and pyAgrum. Give a folder of tables to include alarm.csv and insurance.csv."""
+
+import sys
+from pathlib import Path
+
+import timing  # isort: skip
+import numpy as np
+import pyagrum
+import pybnesian
+
+import pgeda
+from pgeda import problems
+
+pyagrum.setNumberOfThreads(1)
+
+
+def as_text(frame):
+    return frame.astype(str).astype("category")
+
+
+def pybnesian_arcs(frame):
+    return pybnesian.hc(
+        frame, bn_type=pybnesian.DiscreteBNType(), score="bic", operators=["arcs"], max_indegree=4
+    ).arcs()
+
+
+def agrum_arcs(frame):
+    learner = pyagrum.BNLearner(frame)
+    learner.setNumberOfThreads(1)
+    learner.useGreedyHillClimbing()
+    learner.useScoreBIC()
+    learner.useNoPrior()
+    learner.setMaxIndegree(4)
+    return [(learner.nameFromId(a), learner.nameFromId(b)) for a, b in learner.learnDAG().arcs()]
+
+
+def fitted(frame, arcs):
+    """A peer's structure, with half a count added to each cell."""
+    return pgeda.learn_bayesian_network(frame, required=arcs, candidates=[], kicks=0)
+
+
+tables = {f"{n} x {size:,}": pgeda.sample(problems.trap(n), size, 1) for n, size in [(120, 3000), (240, 7000)]}
+tables |= {
+    name: pgeda.read_table(Path(folder, name)) for folder in sys.argv[1:] for name in ("alarm.csv", "insurance.csv")
+}
+for name, frame in tables.items():
+    text = as_text(frame)
+    models = [
+        pgeda.learn_bayesian_network(frame),
+        fitted(frame, pybnesian_arcs(text)),
+        fitted(frame, agrum_arcs(frame)),
+    ]
+    note = "BIC {:,.0f}; pybnesian {:,.0f}, pyAgrum {:,.0f}".format(
+        *(pgeda.network_score(model, frame) for model in models)
+    )
+    ours = timing.seconds(lambda frame=frame: pgeda.learn_bayesian_network(frame))
+    timing.report(
+        f"learn a network, {name}", ours, "pybnesian", timing.seconds(lambda text=text: pybnesian_arcs(text), 3), note
+    )
+
+network, twin = pgeda.learn_bayesian_network(tables["120 x 3,000"]), pyagrum.BayesNet()
+for node in network:
+    twin.add(node, 2)
+twin.addArcs(list(network.edges))
+twin.generateCPTs()
+theirs = timing.seconds(lambda: pyagrum.BNDatabaseGenerator(twin).drawSamples(100_000), 3)
+timing.report(
+    "100,000 samples of 120 nodes", timing.seconds(lambda: pgeda.sample(network, 100_000, 1)), "pyAgrum", theirs
+)
+
+for name, f in [("trap-5", problems.trap(200)), ("NK", problems.nk(200, adjacent=True))]:
+    frame = pgeda.sample(f, 10_000, 1)
+    ours, theirs = (
+        timing.seconds(lambda frame=frame: pgeda.learn_factor_graph(frame), 1),
+        timing.seconds(lambda frame=frame: agrum_arcs(frame), 1, False),
+    )
+    timing.report(f"learn a factor graph, {name} 200 x 10,000", ours, "pyAgrum's network", theirs)
+
+for side in (4, 5, 6):
+    divergences = []
+    for seed in range(100, 110):
+        f = problems.ising(side, seed).scaled(0.5)
+        frame = pgeda.sample(f, 10_000, seed)
+        divergences.append(
+            [pgeda.kl(f, pgeda.learn_factor_graph(frame)), pgeda.kl(f, fitted(frame, agrum_arcs(frame)))]
+        )
+    print(
+        "KL on {0}x{0} grids: factor graph {1:.4f}, pyAgrum's network {2:.4f}".format(
+            side, *np.exp(np.log(divergences).mean(axis=0))
+        )
+    )
