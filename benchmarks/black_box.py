@@ -22,7 +22,7 @@ def medians(run, instances, budget):
 
 
 if "unstructured" not in sys.argv:
-    for name, size in [(name, size) for name in SIZES for size in SIZES[name]]:
+    for name, size in [(family, size) for family, sizes in SIZES.items() for size in sizes]:
         instances = [structured(name, size, seed) for seed in SEEDS]
         results = [medians(run_pgeda, instances, 10**6)]
         if (name, size) not in [("iso", 121), ("iso", 401)]:  # gomea does not solve these in 10^6 evaluations.

@@ -1,4 +1,4 @@
-"""Learning and sampling beside pybnesian and pyAgrum. Give a folder of tables to include alarm.csv and insurance.csv."""
+"""Learning and sampling beside pybnesian and pyAgrum. Give the folder of alarm.csv and insurance.csv to add them."""
 
 import sys
 from pathlib import Path

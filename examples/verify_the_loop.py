@@ -12,5 +12,5 @@ for name, sets in {
 
 singles = [[variable] for variable in range(12)]
 for example in (problems.example1, problems.example2, problems.example3):
-    last = pgeda.infinite_fda(example(12), singles, generations=30)["optimum_probability"].iloc[-1]
+    last = pgeda.infinite_fda(example(12), singles, pgeda.Boltzmann(0.5), 40)["optimum_probability"].iloc[-1]
     print(f"{example.__name__}: KL {pgeda.verify(example(12), singles).kl:.3f}; FDA ends with P(optimum) = {last:.3g}")

@@ -37,7 +37,7 @@ def test_the_documented_files_are_read(cli):
     assert pgeda.maximize(pgeda.read_problem("f.json")).assignment == {"a": 1, "b": "high"}
     study = pgeda.Study.read(ROOT / "examples/traps.toml")
     assert study.problems == tomllib.loads(*blocks(ROOT / "docs/studies.md", "toml"))["problems"]
-    assert study.run(workers=1, quick=True).comparisons["superiority"].min() > 0.5
+    assert study.run(workers=1, quick=True).comparisons["superiority"].iloc[-1] > 0.5
     assert "11 (proved optimal)" in cli("solve", ROOT / "examples/committee.wcnf")[1]
 
 

@@ -175,3 +175,21 @@ def test_published_solutions_have_their_values_and_are_reached(data):
         assert (
             pgeda.maximize(f, seed=0, target=f.file_value(reference) - slack * abs(reference)).stop_reason == "target"
         ), name
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ("name;price\nx;2,5\ny;3,5\n", {"name": ["x", "y"], "price": ["2,5", "3,5"]}),
+        ("eye colour\nlight blue\ndark brown\n", {"eye colour": ["light blue", "dark brown"]}),
+        ("a b\n1 1.0\n2 1\n", {"a": [1, 2], "b": [1, 1]}),
+    ],
+)
+def test_tables_whose_separator_is_not_obvious(text, columns, tmp_path):
+    (tmp_path / "t.csv").write_text(text)
+    assert pgeda.read_table(tmp_path / "t.csv").to_dict("list") == columns
+
+
+def test_tuples_as_names_survive_json(tmp_path):
+    pgeda.save_model(pgeda.ADF([[0]], [[0, 1]], names=[(0, 1)]), tmp_path / "f.json")
+    assert pgeda.read_problem(tmp_path / "f.json").names == [(0, 1)]

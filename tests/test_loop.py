@@ -128,7 +128,7 @@ def test_ask_and_tell_is_the_same_run(algorithm):
 def test_your_own_parts_plug_in_and_are_checked():
     f = problems.trap(15)
     own = pgeda.EDA(
-        800,
+        2000,
         lambda values, rng: values >= np.median(values),
         learner=lambda sample, rng: pgeda.learn_bayesian_network(
             sample.frame, kicks=0, alpha=0.1, states=dict.fromkeys(f.names, (0, 1))

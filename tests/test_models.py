@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import assume, given
 from obvious import adfs, all_points, pgmpy_probabilities, probabilities, values
@@ -89,3 +90,8 @@ def test_the_papers_definitions():
         len(f.interaction_graph().edges) for f in (problems.iso(49), problems.ising(7), problems.ising(4, torus=True))
     ] == [72, 84, 32]
     assert {len(set(scope)) for scope in problems.nk(30).scopes} == {3}
+
+
+def test_a_table_is_evaluated_by_its_names():
+    f = ADF([[0, 1]], [[[0, 1], [2, 3]]], states=[[1, 0], ["a", "b"]])
+    assert f(pd.DataFrame({"x1": ["a"], "x0": [0]})).tolist() == [2]

@@ -145,3 +145,16 @@ def test_the_learned_network_scores_about_as_well_as_the_generating_one(data, na
         pgeda.network_score(pgeda.learn_bayesian_network(frame), frame)
         > 1.003 * {"alarm": -55590.9, "insurance": -69474.9}[name]
     )
+
+
+@given(st.integers(0, 9999))
+def test_small_tables_with_a_constant_column(seed):
+    frame = pd.DataFrame(np.random.default_rng(seed).integers([1, 3, 3], size=(6, 3)), columns=list("abc"))
+    assert pgeda.log_likelihood(pgeda.learn_factor_graph(frame), frame) >= -math.log(9) - 1e-9
+
+
+def test_a_state_that_never_occurred_has_probability_zero():
+    learned, f = pgeda.learn_bayesian_network(pd.DataFrame({"x0": [1, 1]})), problems.onemax(1).scaled(0)
+    assert (pgeda.kl(f, learned), pgeda.kl(learned, f)) == (math.inf, pytest.approx(math.log(2)))
+    own = pgeda.EDA(100, learner=lambda sample, rng: pgeda.learn_bayesian_network(sample.frame, kicks=0))
+    assert pgeda.maximize(problems.onemax(10), algorithm=own, seed=0).value == 10

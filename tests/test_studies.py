@@ -144,3 +144,8 @@ def test_a_quick_reproduction_in_every_format(name, tmp_path):
     for suffix in (".html", ".md", ".csv", ".tex"):
         result.save(tmp_path / f"r{suffix}")
         assert result.summary["problem"][0] in (tmp_path / f"r{suffix}").read_text()
+
+
+def test_functions_of_one_name_stay_apart():
+    functions = [lambda x, k=k: k * x.sum() for k in (1, 10)]
+    assert Study(problems=functions, n=5, runs=2).run(workers=1).summary["value"].tolist() == [5, 50]

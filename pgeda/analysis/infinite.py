@@ -22,7 +22,10 @@ def _step(selection: SDS | Boltzmann | None, moments: Cumulants) -> float:
         raise TypeError(f"an infinite population needs Boltzmann or SDS selection, not {selection!r}")
     if isinstance(selection, Boltzmann):
         return selection.step
-    return selection.c / math.sqrt(moments.variance) if moments.variance > 1e-18 * (1 + moments.mean**2) else 0.0
+    if not all(map(math.isfinite, moments)):
+        raise ValueError("the moments of the function are more than a float holds; scale it down")
+    spread = math.sqrt(max(moments.variance, 0.0))
+    return selection.c / spread if spread > 1e-9 * abs(moments.mean) else 0.0
 
 
 def _history(rows: list[dict[str, float]]) -> pd.DataFrame:

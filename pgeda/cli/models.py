@@ -40,11 +40,13 @@ def verify(
 ) -> None:
     """Check a factorization against the factorization theorem."""
     from pgeda.analysis.verification import verify
-    from pgeda.problems.files import save_model
+    from pgeda.problems.files import check_model_destination, save_model
     from pgeda.problems.named import named_problem
     from pgeda.structure.factorization import factorize
 
-    check_outputs(problem, output)
+    check_outputs([problem, evidence], output)
+    if output:
+        check_model_destination(output, is_network=True)
     function, method = named_problem(problem, format, sense, instance, evidence), factorization.lower()
     sets: Any = [[word.strip() for word in part.split(",")] for part in factorization.split(";") if part.strip()]
     sets = [
@@ -93,7 +95,7 @@ def compare(
     from pgeda.problems.tables import read_table
     from pgeda.report.tables import format_table
 
-    check_outputs(source, figure)
+    check_outputs([source], figure)
     is_table = format == "table" or (format is None and Path(source).is_file() and not looks_like_problem(source))
     if figure and (is_table or figure.suffix.lower() not in (".png", ".svg", ".pdf")):
         raise ValueError("--figure draws a problem's KL, not a table's, and takes a .png, .svg or .pdf file")
@@ -140,7 +142,7 @@ def learn(
     one_of("--model", model := model.lower(), ["bn", "fg"])
     if model == "fg" and (require or forbid):
         raise ValueError("a factor graph has no arcs to require or forbid")
-    check_outputs(table, output)
+    check_outputs([table], output)
     if output:
         check_model_destination(output, model == "bn")
     frame = read_table(table, header, case)
@@ -198,7 +200,7 @@ def sample(
     from pgeda.problems.tables import format_csv
     from pgeda.problems.text import write_text
 
-    check_outputs(model, output)
+    check_outputs([model, evidence], output)
     is_plain = Path(model).is_file() and beta == 1 and evidence is None and instance is None
     distribution = (
         read_model(model, format) if is_plain else named_problem(model, format, None, instance, evidence).scaled(beta)

@@ -51,11 +51,13 @@ def numbers(name: str, texts: list[str], kind: type = float) -> list[Any]:
         ) from None
 
 
-def check_outputs(source: object, *paths: Path | None) -> None:
-    """Refuse, before the work, a file that cannot be written or that is the input."""
+def check_outputs(inputs: list[Any], *paths: Path | None) -> None:
+    """Refuse, before the work, a file that cannot be written or that the command uses for something else."""
     from pgeda.problems.text import check_destination
 
+    taken = {Path(source).resolve() for source in inputs if source}
     for path in filter(None, paths):
         check_destination(path)
-        if path.resolve() == Path(str(source)).resolve():
-            raise ValueError(f"{path} is the input; choose another file to write")
+        if path.resolve() in taken:
+            raise ValueError(f"this command already uses {path}; choose another file to write")
+        taken.add(path.resolve())

@@ -23,10 +23,12 @@ def _run(file: Path, outputs: list[Path] | None, runs: Path | None, as_json: boo
     from pgeda.studies.results import check_output
     from pgeda.studies.study import Study
 
-    check_outputs(file, runs, options["store"], *outputs or [])
+    study = Study.read(file)
+    problems = [Path(study.folder, name) for case in (study, *study.cases) for name in case.problems or []]
+    check_outputs([file, *problems], runs, options["store"], *outputs or [])
     for output in outputs or []:
         check_output(output)
-    result = Study.read(file).run(progress=sys.stderr.isatty(), **options)
+    result = study.run(progress=sys.stderr.isatty(), **options)
     print_json(
         {name: getattr(result, name) for name in ("title", "summary", "scaling", "comparisons")}
     ) if as_json else print(result)

@@ -41,7 +41,7 @@ def _normalized(model: Any) -> ADF | Network:
 def log_partition(model: Any, evidence: Evidence = None) -> float:
     """ln Z, exactly; with `evidence`, the sum is over the points that agree. It is -inf if all are forbidden."""
     flat = _normalized(model)
-    return 0.0 if isinstance(flat, Network) and not evidence else Exact(flat, evidence=evidence).log_partition
+    return 0.0 if isinstance(flat, Network) and evidence is None else Exact(flat, evidence=evidence).log_partition
 
 
 def marginals(model: Any, evidence: Evidence = None) -> dict[Hashable, np.ndarray]:
@@ -80,7 +80,7 @@ def sample(model: Any, size: int, seed: int | None = None, *, evidence: Evidence
     They are exact for a network and where the width allows. Otherwise they come from Gibbs chains, and
     `MixingError` is raised if R-hat stays above 1.05.
     """
-    flat = as_adf(model).given(evidence) if evidence else as_model(model)
+    flat = as_adf(model).given(evidence) if evidence is not None else as_model(model)
     return decode(flat.variables, draw(flat, whole_number("size", size, 0), np.random.default_rng(seed)))
 
 

@@ -57,7 +57,7 @@ class Exact:
         evidence: Mapping[Any, Hashable] | None = None,
         memory_limit: float = MEMORY_LIMIT,
     ) -> None:
-        self.function = as_adf(model).given(evidence) if evidence else as_adf(model)
+        self.function = as_adf(model).given(evidence) if evidence is not None else as_adf(model)
         self.beta, self._expanded = beta, tables_only(self.function)
         self._weights = self._expanded.scaled(beta).terms
         self.plan = Elimination(self._expanded.terms, forced_states(self._expanded), memory_limit)

@@ -258,7 +258,7 @@ def gibbs(
     none. `anneal` raises beta from 0 during the burn-in. `temperatures` above 1 gives each chain that many replicas
     for parallel tempering. The result does not depend on `threads`.
     """
-    function = as_adf(model).given(evidence) if evidence else as_adf(model)
+    function = as_adf(model).given(evidence) if evidence is not None else as_adf(model)
     run = GibbsRun(function, chains, sweeps, seed, burn_in, thin, blocks, anneal, temperatures, threads)
     run.points  # noqa: B018 - runs the chains
     return run

@@ -30,6 +30,8 @@ def arc_rules(variables: Variables, candidates: Any = None, required: Arcs = (),
     check_limit("variables whose structure is learned", n, MAX_LEARNED_VARIABLES)
     rules = np.full((n, n), FREE if candidates is None else FORBIDDEN, np.uint8)
     if candidates is not None:
+        if isinstance(candidates, str) or not isinstance(candidates, Iterable):
+            raise ValueError(f"candidates must be a graph or pairs of variables, not {candidates!r}")
         one_way = hasattr(candidates, "is_directed") and candidates.is_directed()
         for parent, child in candidates.edges() if hasattr(candidates, "edges") else candidates:
             rules[variables.index(child), variables.index(parent)] = FREE
@@ -67,7 +69,8 @@ def learn_network(
         if len(most := max(required, key=len)) > cap:
             name = sample.variables.names[required.index(most)]
             raise ValueError(f"{name!r} has {len(most)} required parents, but at most {cap} are allowed")
-        build_families(sample.variables.cardinalities, required)  # Refuses a cycle and a table that is too large.
+        # This refuses a cycle and a table that is too large.
+        build_families(sample.variables.cardinalities, required, names=sample.variables.names)
     kicks = 150 if kicks is None else whole_number("kicks", kicks, 0)
     prior_size = real_number("equivalent_sample_size", equivalent_sample_size, 1e-9)
     scoring = scorer(sample, score, _penalty(score, alpha), prior_size=prior_size)

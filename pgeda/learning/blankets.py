@@ -84,6 +84,8 @@ class BlanketSearch:
 
     def _scores(self, contexts: list[Scope]) -> Iterator[tuple[list[Scope], np.ndarray]]:
         """In blocks: for each context and variable, the score statistic of the interaction of the two."""
+        if not contexts:
+            return
         sizes, rows = np.array(self.basis.sizes), len(self.basis.counts)
         widths = offsets([self.basis.parameters(context) for context in contexts])
         cuts = np.flatnonzero(np.diff(widths[:-1] // max(_ENTRIES_PER_BLOCK // max(rows, self.n), 1))) + 1
@@ -131,7 +133,7 @@ class BlanketSearch:
         }
         contexts = closure | {(), *((variable,) for variable in self.active)}
         contexts = {hint[:-1] for hint in hints} or {context for context in contexts if len(context) < self.max_order}
-        scores = self._candidates(sorted(c for c in contexts if self.basis.parameters(c) <= _LARGEST_INTERACTION))
+        scores = self._candidates(sorted(c for c in contexts if 0 < self.basis.parameters(c) <= _LARGEST_INTERACTION))
         tried = Counter(len(context) + 1 for context in contexts)
         rivals = {
             order: math.comb(self.n, order) if hints or order < 3 else count * self.n for order, count in tried.items()

@@ -114,6 +114,7 @@ class _JointFit:
 
     def fitted(self, method: str, steps: int = _STEPS) -> ADF:
         if not self.scopes:
+            self.shape.parameters = 0
             return self.shape
         theta, to_tables, terms = np.zeros(self.starts[-1]), self._to_tables(), self.shape.terms
         for fitted, places in zip(self.regressions, self.places):

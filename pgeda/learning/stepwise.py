@@ -67,6 +67,7 @@ class StepwiseFit:
 
     def fit(self, points: np.ndarray, values: np.ndarray) -> "StepwiseFit":
         columns, room = self._columns(points), min(len(values) // 2, _MOST_TERMS)
+        values = values / (unit := float(np.abs(values).max()) or 1.0)
         residuals = self._solve(columns, values)[0]
         for _ in range(_ROUNDS if len(self.terms) == 1 else _ROUNDS // 4):
             if residuals.var() <= 1e-12 * values.var():
@@ -75,4 +76,5 @@ class StepwiseFit:
             stays = self._solve(columns, values)[1] > self._needed(self.terms)
             self.terms = [term for term, kept in zip(self.terms, stays) if kept or not term]
             residuals = self._solve(columns, values)[0]
+        self.weights *= unit
         return self

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from pgeda.models.frames import encode_as, is_frame
 from pgeda.models.limits import MAX_TABLE_ENTRIES, MAX_VARIABLES, check_limit, real_number
 from pgeda.models.terms import Terms, build_terms, evaluate, join_terms, term_of_slot
 from pgeda.models.variables import Variables, index_array
@@ -151,7 +152,9 @@ class ADF:
         return zip(self.scopes, self.tables)
 
     def __call__(self, x: Any) -> Any:
-        """The value of one point, or of each row of an (N, n) array."""
+        """The value of a point of state indices, or of each row of an (N, n) array, or of a table of state names."""
+        if is_frame(x) and set(x.columns) != set(range(self.n)):
+            return evaluate(self.terms, encode_as(x, self.variables))
         if np.ndim(x) == 1:
             return float(evaluate(self.terms, self.variables.population([x]))[0])
         return evaluate(self.terms, self.variables.population(x))
@@ -222,31 +225,28 @@ class ADF:
         return export_factor_graph(self.scaled(beta))
 
     def aligned(self, variables: Variables) -> ADF:
-        """The same function with the order of variables and of states that `variables` has."""
+        """The same function with the variables and states of `variables`. States that it lacks are forbidden."""
         own = self.variables
         if own.names == variables.names and own.states == variables.states:
             return self
         position = own.positions_in(variables)
-        new_state = []
-        for variable, labels in enumerate(own.states):
-            if len(labels) != variables.cardinalities[position[variable]]:
-                raise ValueError(
-                    f"{own.names[variable]!r} has the states {labels} on one side "
-                    f"and {variables.states[position[variable]]} on the other"
-                )
-            new_state.append(np.array([variables.state_index(position[variable], label) for label in labels]))
-        return self.relabelled(variables, position, new_state)
-
-    def relabelled(self, variables: Variables, position: Sequence[int], new_state: Sequence[np.ndarray]) -> ADF:
-        """Variable v becomes position[v], and its state s becomes new_state[v][s]."""
-        tables = [
-            table._replace(states=[new_state[variable][state] for variable, state in zip(scope, table.states)])
-            if isinstance(table, Indicator)
-            else table[np.ix_(*(np.argsort(new_state[variable]) for variable in scope))]
-            for scope, table in self
-        ]
+        # For each state there, the state here, or -1 if this function lacks it and so forbids it.
+        sources = [own.matching_states(variable, variables.states[new]) for variable, new in enumerate(position)]
         scopes = [[position[variable] for variable in scope] for scope in self.scopes]
+        tables = [_reindexed(table, [sources[variable] for variable in scope]) for scope, table in self]
+        for new, source in zip(position, sources):
+            if min(source) < 0:
+                scopes.append([new])
+                tables.append(np.where(np.array(source) < 0, -np.inf, 0.0))
         return over(variables, scopes, tables, self.terms.constant)
+
+
+def _reindexed(table: Any, sources: list[list[int]]) -> Any:
+    if not isinstance(table, Indicator):
+        return table[np.ix_(*sources)]
+    if all(state in source for state, source in zip(table.states, sources)):
+        return table._replace(states=[source.index(state) for state, source in zip(table.states, sources)])
+    return Indicator([0] * len(sources), table.otherwise, table.otherwise)
 
 
 def over(variables: Variables, scopes: Sequence[Sequence[int]], tables: Sequence[Any], constant: float = 0.0) -> ADF:

@@ -102,7 +102,7 @@ def decode(variables: Variables, points: np.ndarray) -> pd.DataFrame:
     columns = {
         name: np.array(labels, np.int64)[row]
         if all(isinstance(label, int | np.integer) and not isinstance(label, bool) for label in labels)
-        else pd.Categorical.from_codes(row, labels, validate=False)
+        else pd.Categorical.from_codes(row, ["None" if label is None else label for label in labels], validate=False)
         for name, labels, row in zip(variables.names, variables.states, points)
     }
     return pd.DataFrame(columns, copy=False)

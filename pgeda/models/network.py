@@ -65,13 +65,17 @@ def flat_families(
 
 
 def build_families(
-    cardinalities: np.ndarray, parents: Sequence[Sequence[int]], moves: Sequence[Sequence[Any]] | None = None
+    cardinalities: np.ndarray,
+    parents: Sequence[Sequence[int]],
+    moves: Sequence[Sequence[Any]] | None = None,
+    names: Sequence[Any] = (),
 ) -> Families:
     """The structure in which variable v has the parents `parents[v]`."""
     try:
         order = list(TopologicalSorter(dict(enumerate(parents))).static_order())
     except CycleError as error:
-        raise ValueError(f"the arcs form a cycle through the variables {error.args[1]}") from None
+        cycle = [names[variable] if names else variable for variable in error.args[1]]
+        raise ValueError(f"the arcs form a cycle through the variables {cycle}") from None
     moves = moves or [()] * len(parents)
     return flat_families(
         cardinalities,

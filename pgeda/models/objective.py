@@ -37,6 +37,13 @@ class Objective:
             self.variables: Variables = self.function.variables
             if n not in (None, len(self.variables)):
                 raise ValueError(f"n is {n}, but the function has {len(self.variables)} variables")
+            if (
+                cardinalities is not None
+                and (
+                    Variables.of_size(len(self.variables), cardinalities).cardinalities != self.variables.cardinalities
+                ).any()
+            ):
+                raise ValueError(f"cardinalities is {cardinalities}, but the function has other numbers of states")
             return
         if hasattr(function, "meta_data") and hasattr(function, "bounds"):  # IOHexperimenter
             self.lowest_state = np.asarray(function.bounds.lb)
@@ -63,10 +70,15 @@ class Objective:
     def checked_value(self, returned: Any, point: np.ndarray) -> float:
         """What the function returned for one point, with larger being better."""
         if not isinstance(returned, _PLAIN_NUMBERS) and (
-            isinstance(returned, str | bytes | complex) or np.ndim(returned) or not hasattr(returned, "__float__")
+            isinstance(returned, str | bytes | complex | np.complexfloating)
+            or np.ndim(returned)
+            or not hasattr(returned, "__float__")
         ):
             raise ValueError(f"the objective must return one number, but gave {returned!r} at {_shown(point)}")
-        value = float(returned)
+        try:
+            value = float(returned)
+        except OverflowError:
+            raise ValueError(f"the objective gave a number too large for a float at {_shown(point)}") from None
         if math.isfinite(value):
             return value * self.sign
         if value == -math.inf or (value == math.inf and self.sign < 0):

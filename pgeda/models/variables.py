@@ -107,6 +107,17 @@ class Variables:
             return texts.index(str(state))
         raise ValueError(f"{self.names[variable]!r} has no state {state!r}; its states are {labels[:20]}")
 
+    def matching_states(self, variable: int, labels: Sequence[Hashable]) -> list[int]:
+        """Where each of `labels` stands among a variable's states, or -1. One of the two lists must hold the other."""
+        own = self.states[variable]
+        place = {str(label): state for state, label in enumerate(own)} | {
+            label: state for state, label in enumerate(own)
+        }
+        found = [place.get(label, place.get(str(label), -1)) for label in labels]
+        if len(set(found) - {-1}) < min(len(own), len(labels)):
+            raise ValueError(f"{self.names[variable]!r} has the states {own} on one side and {labels} on the other")
+        return found
+
     def positions_in(self, other: Variables) -> list[int]:
         """Where each variable stands in `other`, which must have the same names."""
         if different := set(self.names) ^ set(other.names):
@@ -116,7 +127,7 @@ class Variables:
     def fixed_states(self, evidence: Any) -> np.ndarray:
         """The state of each variable under {variable: state}, with -1 for the free ones."""
         fixed = np.full(len(self), -1, np.int64)
-        for name, state in (evidence or {}).items():
+        for name, state in dict(evidence).items():
             fixed[self.index(name)] = self.state_index(self.index(name), state)
         return fixed
 

@@ -11,7 +11,6 @@ _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
 _ATANH_SERIES = tuple(2 / power for power in range(21, 0, -2))
 _SQRT_HALF_BITS_64 = int(np.float64(0.5**0.5).view(np.int64))
-_SQRT_HALF_BITS_32 = int(np.float32(0.5**0.5).view(np.int32))
 
 
 @fused

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from pgeda.models.adf import ADF, Indicator
+from pgeda.models.coerce import as_adf
 from pgeda.models.limits import MAX_TABLE_ENTRIES, MAX_VARIABLES, check_limit, one_of, whole_number
 from pgeda.models.terms import build_terms, join_terms
 from pgeda.models.variables import Variables
@@ -141,12 +142,14 @@ def example4(seed: int = 0) -> ADF:
     return function
 
 
-def shuffled(function: ADF, seed: int = 0) -> ADF:
+def shuffled(function: Any, seed: int = 0) -> ADF:
     """The same landscape with the variables, and each one's states, in a random order."""
-    rng = np.random.default_rng(seed)
+    function, rng = as_adf(function), np.random.default_rng(seed)
     position = rng.permutation(function.n)
-    new_state = [rng.permutation(size) for size in function.cardinalities]
-    variables = Variables(function.cardinalities[np.argsort(position)])
-    disguised = function.relabelled(variables, position.tolist(), new_state)
+    sources = [rng.permutation(size).tolist() for size in function.cardinalities]
+    renamed = ADF.from_terms(
+        Variables(function.cardinalities, [f"x{new}" for new in position], sources), function.terms
+    )
+    disguised = renamed.aligned(Variables(function.cardinalities[np.argsort(position)]))
     disguised.optimum, disguised.convention = function.optimum, function.convention
     return disguised

@@ -17,8 +17,14 @@ VERSION = 1
 
 def plain(label: Hashable) -> Any:
     """A name as JSON can hold it."""
+    if isinstance(label, tuple):
+        return [plain(part) for part in label]
     label = label.item() if isinstance(label, np.number | np.bool_) else label
     return label if isinstance(label, str | int) or (isinstance(label, float) and math.isfinite(label)) else str(label)
+
+
+def _hashable(label: Any) -> Hashable:
+    return tuple(map(_hashable, label)) if isinstance(label, list) else label
 
 
 def _number(value: float) -> float | str:
@@ -65,8 +71,8 @@ def parse_json(text: str) -> ADF | Network:
         one_of("format", document["format"], ["pgeda-adf", "pgeda-network"])
         if document["version"] != VERSION:
             raise ValueError(f"the format version is {document['version']!r}, and this pgeda reads {VERSION}")
-        states = [variable["states"] for variable in document["variables"]]
-        names = [variable["name"] for variable in document["variables"]]
+        states = [[_hashable(label) for label in variable["states"]] for variable in document["variables"]]
+        names = [_hashable(variable["name"]) for variable in document["variables"]]
         variables = Variables([len(labels) for labels in states], names, states)
         return _adf(document, variables) if document["format"] == "pgeda-adf" else _network(document, variables)
     except KeyError as error:

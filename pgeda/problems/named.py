@@ -49,7 +49,7 @@ def call(name: str, factory: Callable[..., Any], arguments: list[Any], settings:
     for key, value in settings.items():
         if key not in signature.parameters:
             raise ValueError(f"{name} has no setting {key!r}; {known}")
-        if isinstance(signature.parameters[key].default, bool) and value not in (True, False):
+        if "bool" in str(signature.parameters[key].annotation) and value not in (True, False, None):
             raise ValueError(f"{name}: {key} must be true or false, not {value!r}")
     try:
         return factory(*arguments, **settings)
@@ -78,8 +78,8 @@ def imported_function(spec: str, folder: str = ".") -> Callable[..., Any]:
         sys.path.insert(0, home)
     try:
         function = pkgutil.resolve_name(f"{module}:{name}")
-    except (ImportError, AttributeError, SyntaxError) as error:
-        raise ValueError(f"cannot load {spec}: {error}") from None
+    except Exception as error:
+        raise ValueError(f"cannot load {spec}: {type(error).__name__}: {error}") from None
     if not callable(function):
         raise ValueError(f"{spec} is not a function")
     return function

@@ -30,8 +30,10 @@ def read_table(path: PathLike, header: bool | None = None, case: str | None = No
         first_line, first_row = cells.index[0], cells.iloc[0].tolist()
         if _has_header(cells) if header is None else header:
             if "" in first_row:
+                column = first_row.index("")
+                line = cells.index[cells.iloc[:, column] != ""][0]
                 raise ValueError(
-                    f"line {first_line}: column {first_row.index('') + 1} has no name; name it or delete it"
+                    f"line {line} has a cell in column {column + 1}, which line {first_line} does not name"
                 )
             require_distinct(f"line {first_line}: column names (give --no-header if these are data)", first_row)
             cells = cells.iloc[1:].set_axis(first_row, axis=1)
@@ -47,21 +49,27 @@ def read_table(path: PathLike, header: bool | None = None, case: str | None = No
         return pd.DataFrame({name: _states(column.array, name, case) for name, column in cells.items()})
 
 
+def _separator(lines: list[str]) -> str:
+    """From the rows after the first, which may be a title; but among the separators that it has, if it has any."""
+    sample, choices = "".join(lines[1:] or lines)[:20_000], "".join(mark for mark in ",;\t|" if mark in lines[0])
+    choices = "".join(mark for mark in choices if mark in sample) or ",;\t|"
+    if not set(choices) & set(sample):  # Spaces separate numbers, but words may be one state.
+        return " " if all(re.fullmatch(_NUMBER, word) for word in sample.split()) else ","
+    try:
+        return csv.Sniffer().sniff(sample, choices).delimiter
+    except csv.Error:
+        return max(choices, key=lines[0].count)
+
+
 def _cells(text: str) -> pd.DataFrame:
     """Every cell as trimmed text, indexed by line, without blank rows and columns."""
     lines = list(islice(filter(lambda line: line.strip(" \t\n,;"), io.StringIO(text)), 20))
     if not lines:
         raise ValueError("the table has no cells")
-    try:
-        sample = "".join(lines[1:] or lines)
-        separator = csv.Sniffer().sniff(sample[:20_000], ",;\t|" if re.search(r"[,;\t|]", sample) else " ").delimiter
-    except csv.Error:
-        separator = max(",;\t|", key=lines[0].count)
+    separator = _separator(lines)
     try:
         opening = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
         filled = [sum(bool(cell.strip()) for cell in row) for row in opening]
-        if separator == " " and len(set(filled)) > 1 and filled[0] <= 1:  # One column of several-word states.
-            separator, opening, filled = ",", [[""]], [1]
         if filled[0] == 1 < max(filled) and opening[0][0].strip():
             raise ValueError(
                 f"{lines[0].strip()[:40]!r} looks like a title row; delete it, so that the header is first"
@@ -102,15 +110,15 @@ def _has_header(cells: pd.DataFrame) -> bool:
     numeric = all(re.fullmatch(_NUMBER, cell) for cell in first_row if cell)
     if numeric and (all(recurs) or len(set(first_row)) < len(first_row)):
         return False
-    if all(recurs):
+    if all(recurs) or (numeric and any(recurs) and first_row != [str(column) for column in range(len(first_row))]):
         raise ValueError(f"line {cells.index[0]} can be the header or data: give --header or --no-header")
     return True
 
 
 def _states(column: pd.Categorical, name: str, case: str | None) -> pd.Categorical:
     column = column.remove_unused_categories()
-    if all(re.fullmatch(r"0|-?[1-9]\d{0,17}", label) for label in column.categories):
-        return _mapped(column, int)
+    if all(re.fullmatch(r"(0|-?[1-9]\d{0,17})(\.0+)?", label) for label in column.categories):
+        return _mapped(column, lambda label: int(label.partition(".")[0]))
     spelling: dict[str, str] = {}
     for label in column.value_counts().sort_values(ascending=False, kind="stable").index:
         if spelling.setdefault(label.casefold(), label) != label and case is None:

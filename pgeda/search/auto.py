@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from pgeda.models.limits import one_of
 from pgeda.search.black_box import BlackBoxSearch
 from pgeda.search.known import Annealing
 from pgeda.search.task import Search, Task
@@ -17,6 +18,9 @@ class Auto:
 
     noisy: bool | None = None
     discover: bool = True
+
+    def __post_init__(self) -> None:
+        one_of("noisy", self.noisy, [True, False, None])
 
     def search(self, task: Task) -> Search:
         if task.known is not None:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pgeda.models.limits import whole_number
 from pgeda.models.objective import Objective
 from pgeda.problems.text import PathLike, naming, write_text
 
@@ -21,7 +22,11 @@ class Checkpoint:
     def __init__(self, path: PathLike, objective: Objective, seed: int | None) -> None:
         self.path, self.sign, self.dtype = Path(path), objective.sign, objective.variables.dtype
         self.logged: dict[bytes, deque[float]] = defaultdict(deque)
-        header = {"format": FORMAT, "version": VERSION, "seed": secrets.randbits(32) if seed is None else int(seed)}
+        header = {
+            "format": FORMAT,
+            "version": VERSION,
+            "seed": secrets.randbits(32) if seed is None else whole_number("seed", seed, 0),
+        }
         header["cardinalities"] = objective.variables.cardinalities.tolist()
         if not self.path.exists() or not self.path.stat().st_size:
             write_text(path, json.dumps(header) + "\n")

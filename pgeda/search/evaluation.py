@@ -78,7 +78,7 @@ def _in_jobs(driver: Driver, values: np.ndarray, executor: Executor | None, chec
                 running[executor.submit(objective.function, rows if objective.vectorized else rows[0])] = jobs.pop()
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 finish(running.pop(future), future.result())
-            if time.perf_counter() >= driver.deadline:
+            if time.perf_counter() >= driver.deadline or (values >= driver.goal).any():
                 break
     finally:
         # Evaluations that have begun are paid for, so wait for them.

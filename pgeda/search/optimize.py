@@ -73,9 +73,9 @@ def maximize(
                     show()
         except KeyboardInterrupt:
             driver.stop_reason = "interrupted"
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             driver.stop_reason = "error"
-            error.result = driver.result()  # type: ignore[attr-defined]
+            error.result = driver.result()  # type: ignore[union-attr]
             if driver.task.evaluations:
                 error.add_note("pgeda: the best point so far is in this exception's attribute `result`.")
             raise

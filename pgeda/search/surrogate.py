@@ -52,13 +52,17 @@ def fit_fitness(network: Network, points: np.ndarray, values: np.ndarray, method
     families, allowed = network.families, values > -np.inf
     if not allowed.all():
         points, values = np.ascontiguousarray(points[:, allowed]), values[allowed]
+    unit = float(np.abs(values).max(initial=0)) or 1.0  # Squares of the values themselves could overflow.
+    values = values / unit
     mean = float(values.mean()) if len(values) else 0.0
     counts, sums = family_counts(families, points, None), family_counts(families, points, values - mean)
     if method == "schema":  # The mean value of (X, parents) less that of the parents.
         starts, lengths = network.row_spans()
         row_means = np.add.reduceat(sums, starts) / np.maximum(np.add.reduceat(counts, starts), 1)
         return FitnessModel(
-            network, mean, np.where(counts > 0, sums / np.maximum(counts, 1) - np.repeat(row_means, lengths), 0.0)
+            network,
+            mean * unit,
+            unit * np.where(counts > 0, sums / np.maximum(counts, 1) - np.repeat(row_means, lengths), 0.0),
         )
 
     from scipy.sparse.linalg import LinearOperator, cg
@@ -71,7 +75,7 @@ def fit_fitness(network: Network, points: np.ndarray, values: np.ndarray, method
     entries, _ = cg(
         LinearOperator(shape, normal_equations, dtype=float), sums, rtol=1e-8, maxiter=_SOLVER_STEPS, M=scaling
     )
-    return FitnessModel(network, mean, entries)
+    return FitnessModel(network, mean * unit, unit * entries)
 
 
 def fitness_surrogate(model: Any, x: Any, values: Any, method: str = "least_squares") -> ADF:

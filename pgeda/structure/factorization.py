@@ -248,6 +248,8 @@ def factorize(f: Any, method: Any = "junction_tree", max_clique: int | None = No
     if isinstance(method, Factorization):
         method = [[method.function.variables.names[variable] for variable in members] for members in method.sets]
     if not isinstance(method, str):
+        if not isinstance(method, Iterable):
+            raise ValueError(f"a factorization is a method's name or a list of sets of variables, not {method!r}")
         sets = [[function.variables.index(variable) for variable in members] for members in method]
         for position, members in enumerate(sets):
             require_distinct(f"the variables of set {position}", members)

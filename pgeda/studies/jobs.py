@@ -108,10 +108,12 @@ def _optimum(job: Job) -> dict[str, Any]:
     function = job.problem.function
     if function.optimum is not None:
         return {"target": function.optimum, "optimum": "proved"}
-    with suppress(TooWideError):
-        if (exact := Exact(function)).plan.tree.entries < 2**32:
-            return {"target": exact.maximum.value, "optimum": "proved"}
-    result = maximize(function, seed=0)
+    try:
+        result = maximize(function, algorithm="exact")
+    except TooWideError:
+        result = maximize(function, seed=0)
+    if not result.feasible:
+        raise ValueError("the problem is infeasible" if result.proved else "no feasible point was found; give a target")
     return {"target": result.value, "optimum": "proved" if result.proved else "best known"}
 
 

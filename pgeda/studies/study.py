@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import re
 import tomllib
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -18,7 +19,10 @@ from pgeda.analysis.sample_size import kl_against_sample_size
 from pgeda.models.adf import ADF
 from pgeda.models.limits import one_of, real_number, whole_number
 from pgeda.models.objective import Objective
+from pgeda.models.variables import require_distinct
 from pgeda.problems.text import PathLike, naming, read_text
+from pgeda.search.algorithms import FDA
+from pgeda.search.known import Annealing, ExactSearch
 from pgeda.search.named import named_algorithm
 from pgeda.studies.jobs import Job, Problem, time_learn_fg
 from pgeda.studies.results import StudyResult
@@ -72,7 +76,10 @@ class _Run:
 
 
 def _label(thing: Any, position: int) -> str:
-    return thing if isinstance(thing, str) else getattr(thing, "__name__", None) or f"{position + 1}: {thing!r}"
+    """Objects are numbered, since two can have one name."""
+    if isinstance(thing, str):
+        return thing
+    return f"{position + 1}: " + re.sub(r" at 0x\w+", "", getattr(thing, "__name__", None) or repr(thing))
 
 
 class Study(Case):
@@ -139,6 +146,8 @@ class Study(Case):
         for number, case in enumerate(self._cases(quick)):
             if case.problems is None:
                 raise ValueError("problems: name at least one")
+            for name, listed in ({"problems": case.problems, "algorithms": case.algorithms} | case.settings).items():
+                require_distinct(name, [value for value in listed if isinstance(value, str | int | float)])
             algorithms = case.algorithms if case.kind == "optimize" else [None]
             for (place, source), (rank, algorithm), values in product(
                 enumerate(case.problems), enumerate(algorithms), product(*case.settings.values())
@@ -148,7 +157,9 @@ class Study(Case):
                     {"algorithm": _label(algorithm, rank)} if algorithm else {}
                 )
                 labels |= {
-                    key: value if isinstance(value, str | int | float) else repr(value)
+                    key: value
+                    if isinstance(value, str | int | float)
+                    else _label(value, case.settings[key].index(value))
                     for key, value in settings.items()
                 }
                 population, factor = settings.pop("population", None), settings.pop("population_factor", 1)
@@ -205,6 +216,11 @@ class Study(Case):
 def _check(case: Case, algorithm: Any, settings: dict[str, Any], population: Any, factor: Any) -> None:
     if case.kind == "optimize":
         built = named_algorithm(algorithm, **settings)
+        needs_terms = isinstance(built, Annealing | ExactSearch) or (
+            isinstance(built, FDA) and built.factorization is None
+        )
+        if case.black_box and needs_terms:
+            raise ValueError(f"{algorithm} needs the function's structure, which black_box hides")
         real_number("population_factor", factor, 1e-9)
         if population is not None:
             with_population(
