@@ -14,10 +14,9 @@ from pgeda.problems import trap
 
 
 def ours(f, algorithm, generations=6):
-    def run():
-        return pgeda.maximize(f, algorithm=f"{algorithm},max_generations={generations}", seed=1)
-
-    return timing.seconds(run) / generations
+    """The median over the generations of five runs."""
+    runs = [pgeda.maximize(f, algorithm=f"{algorithm},max_generations={generations}", seed=seed) for seed in range(5)]
+    return np.median(np.concatenate([run.history["seconds"].diff()[1:] for run in runs]))
 
 
 def pateda(name, f, size, generations=4, **settings):

@@ -1,6 +1,6 @@
 """Gibbs updates for bits, on the function written as a polynomial.
 
-A bit becomes 1 when beta times its field, f(bit = 1) - f(bit = 0), exceeds logistic noise. The chains are the
+A bit's log-odds are beta times its field, f(bit = 1) - f(bit = 0). The chains are the
 innermost loop, in float32, so one instruction serves many of them.
 """
 
@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgeda.models.compiled import fill_random, inlined, reordering
+from pgeda.models.compiled import inlined, lane_bits, random_word, reordering
 from pgeda.models.terms import Terms
 from pgeda.models.variables import offsets
-from pgeda.models.vector_math import logistic_noise
+from pgeda.models.vector_math import is_drawn, logistic_noise
 
 _WIDEST_TABLE, _WIDEST_INDICATOR = 5, 32
 _FEWEST_LANES = 8
@@ -146,11 +146,11 @@ def _sweep_lanes(
     betas: np.ndarray,
     sweeps: int,
     stream: np.ndarray,
-    random_words: np.ndarray,
-    random_halves: np.ndarray,
     field: np.ndarray,
     partial: np.ndarray,
+    random_bits: np.ndarray,
 ) -> None:
+    """`betas` are over ln 2."""
     lanes = len(field)
     for _ in range(sweeps):
         for variable in fields.order:
@@ -163,10 +163,11 @@ def _sweep_lanes(
                     pull = by[0] * rows[0][lane] + by[1] * rows[1][lane] + by[2] * rows[2][lane] + by[3] * rows[3][lane]
                     field[lane] = pull + (bias if at == start else field[lane])
             _add_products(fields, variable, bits, field, partial)
-            fill_random(stream, random_words)
-            own = bits[variable]
+            own, key = bits[variable], random_word(stream)
+            for lane in range(lanes):  # A loop of its own: one long chain of operations would stall the CPU.
+                random_bits[lane] = lane_bits(key, np.int32(lane))
             for lane in range(lanes):
-                own[lane] = np.float32(betas[lane] * field[lane] > logistic_noise(random_halves[lane]))
+                own[lane] = np.float32(is_drawn(betas[lane] * field[lane], random_bits[lane]))
 
 
 @reordering
@@ -176,16 +177,14 @@ def _sweep_chain(
     beta: np.float32,
     sweeps: int,
     stream: np.ndarray,
-    random_words: np.ndarray,
-    random_halves: np.ndarray,
     noise: np.ndarray,
 ) -> None:
     """For one chain only the noise vectorizes, over the bits of a sweep."""
     near, weight, one, two, three = (fields.neighbours, fields.weights, np.uint64(1), np.uint64(2), np.uint64(3))
     for _ in range(sweeps):
-        fill_random(stream, random_words)
+        key = random_word(stream)
         for step in range(len(noise)):
-            noise[step] = logistic_noise(random_halves[step])
+            noise[step] = logistic_noise(lane_bits(key, np.int32(step)))
         for step in range(len(noise)):
             variable = fields.order[step]
             field, at = fields.bias[variable], fields.neighbour_start[variable]
@@ -211,17 +210,15 @@ def _aligned(*shape: int) -> np.ndarray:
 def sweep(fields: Fields, points: np.ndarray, betas: np.ndarray, sweeps: int, stream: np.ndarray) -> None:
     n, chains = points.shape
     if chains < _FEWEST_LANES:
-        words, noise = np.empty(n // 2 + 1, np.uint64), np.empty(len(fields.order), np.float32)
+        noise = np.empty(len(fields.order), np.float32)
         for chain in range(chains):
             bits = points[:, chain].astype(np.float32)
-            _sweep_chain(fields, bits, np.float32(betas[chain]), sweeps, stream, words, words.view(np.int32), noise)
+            _sweep_chain(fields, bits, np.float32(betas[chain]), sweeps, stream, noise)
             points[:, chain] = bits
         return
     lanes = -(-chains // 16) * 16
     rows = _aligned(n + 4, lanes)
-    bits, (lane_betas, field, partial, halves) = rows[:n], rows[n:]
-    bits[:, :chains], lane_betas[:chains], rows[:, chains:] = points, betas, 0
-    _sweep_lanes(
-        fields, bits, lane_betas, sweeps, stream, halves.view(np.uint64), halves.view(np.int32), field, partial
-    )
+    bits, (lane_betas, field, partial, random_bits) = rows[:n], rows[n:]
+    bits[:, :chains], lane_betas[:chains], rows[:, chains:] = points, betas / np.log(2), 0
+    _sweep_lanes(fields, bits, lane_betas, sweeps, stream, field, partial, random_bits.view(np.int32))
     points[:] = bits[:, :chains]

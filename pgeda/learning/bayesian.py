@@ -71,7 +71,7 @@ def learn_network(
             raise ValueError(f"{name!r} has {len(most)} required parents, but at most {cap} are allowed")
         # This refuses a cycle and a table that is too large.
         build_families(sample.variables.cardinalities, required, names=sample.variables.names)
-    kicks = 150 if kicks is None else whole_number("kicks", kicks, 0)
+    kicks = min(3 * n + 10, 150) if kicks is None else whole_number("kicks", kicks, 0)
     prior_size = real_number("equivalent_sample_size", equivalent_sample_size, 1e-9)
     scoring = scorer(sample, score, _penalty(score, alpha), prior_size=prior_size)
     rng = np.random.default_rng(seed)

@@ -8,28 +8,41 @@ from pgeda.models.network import Families, Network, rows_of_lanes
 from pgeda.models.terms import LANES
 
 
+_COPIES, _LARGEST_COPIED = 4, 64
+
+
 @kernel
 def _count(
-    families: Families, points: np.ndarray, weights: np.ndarray, scratch: np.ndarray, counts: np.ndarray
+    families: Families,
+    points: np.ndarray,
+    weights: np.ndarray,
+    scratch: np.ndarray,
+    spare: np.ndarray,
+    counts: np.ndarray,
 ) -> None:
     for child, states in enumerate(families.cardinalities):
-        table = counts[families.table_start[child] :]
+        table = counts[families.table_start[child] : families.table_start[child + 1]]
+        # Neighbouring points often meet the same entry, and would wait for each other, so they take turns on copies.
+        copies = np.uint32(_COPIES if len(table) <= _LARGEST_COPIED else 1)
+        tally = spare if copies > 1 else table
         for first in range(0, len(weights), LANES):
             block, observed = weights[first : first + LANES], points[child, first:]
             entries = scratch[: len(block)]
             rows_of_lanes(families, child, points, first, entries)
             for lane in range(len(block)):
-                entries[lane] = entries[lane] * np.uint32(states) + observed[lane]
+                entries[lane] = (entries[lane] * np.uint32(states) + observed[lane]) * copies + (lane & (copies - 1))
             for lane in range(len(block)):
-                table[entries[lane]] += block[lane]
+                tally[entries[lane]] += block[lane]
+        for slot in range(len(table) * _COPIES if copies > 1 else 0):
+            table[slot // _COPIES] += spare[slot]
+            spare[slot] = 0.0
 
 
 def family_counts(families: Families, points: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     """The total weight of the points at each entry of each table."""
-    counts = np.zeros(families.table_start[-1])
-    _count(
-        families, points, np.ones(points.shape[1]) if weights is None else weights, np.empty(LANES, np.uint32), counts
-    )
+    counts, spare = np.zeros(families.table_start[-1]), np.zeros(_COPIES * _LARGEST_COPIED)
+    weights = np.ones(points.shape[1]) if weights is None else weights
+    _count(families, points, weights, np.empty(LANES, np.uint32), spare, counts)
     return counts
 
 

@@ -123,10 +123,33 @@ def fill_random(stream: np.ndarray, words: np.ndarray) -> None:
 
 
 @inlined
+def random_word(stream: np.ndarray) -> Any:
+    stream[0] += _GOLDEN_STEP
+    return scramble(stream[0])
+
+
+@intrinsic
+def lane_bits(context: Any, key: Any, lane: Any) -> Any:
+    """32 random bits for each lane, from one random word: Wellons' hash lowbias32, with half the key in each round.
+
+    numba's own arithmetic would widen to 64 bits, whose products most CPUs cannot vectorize.
+    """
+
+    def generate(codegen: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        (key, word), int32 = arguments, arguments[1].type
+        low, high = builder.trunc(key, int32), builder.trunc(builder.lshr(key, key.type(32)), int32)
+        for factor, addend, shift in [(0x9E3779B9, low, 16), (0x7FEB352D, high, 15), (0x846CA68B, int32(0), 16)]:
+            word = builder.add(builder.mul(word, int32(factor)), addend)
+            word = builder.xor(word, builder.lshr(word, int32(shift)))
+        return word
+
+    return numba.int32(numba.uint64, numba.int32), generate
+
+
+@inlined
 def uniform(stream: np.ndarray) -> float:
     """A draw from [0, 1)."""
-    stream[0] += _GOLDEN_STEP
-    return np.int64(scramble(stream[0]) >> np.uint64(11)) * 2.0**-53  # type: ignore[return-value]
+    return np.int64(random_word(stream) >> np.uint64(11)) * 2.0**-53  # type: ignore[return-value]
 
 
 @inlined

@@ -53,3 +53,16 @@ def logistic_noise(random_bits: Any) -> Any:
     series = np.float32(2.0) + square * (np.float32(2 / 3) + square * series)
     size = np.float32(power) * np.float32(math.log(2.0)) + series * ratio
     return -size if random_bits < 0 else size
+
+
+@fused
+def is_drawn(log2_odds: Any, random_bits: Any) -> bool:
+    """True with probability 1 / (1 + 2 ** -log2_odds), in float32. The rarer outcome's is right to 1e-5 of itself."""
+    power = min(abs(log2_odds), np.float32(100))
+    shifted = np.floor(power) + np.float32(2.0**23)  # Its low bits are now the whole part of the power.
+    rest = power - np.floor(power)
+    series = np.float32(0.05203193) + rest * np.float32(0.01351160)
+    series = np.float32(1.0000026) + rest * (np.float32(0.69300383) + rest * (np.float32(0.24144276) + rest * series))
+    odds = float32_from_bits(np.int32(bits_of_float32(series) + np.int32(bits_of_float32(shifted) << np.int32(23))))
+    share = np.float32(np.int32(random_bits & np.int32(0x7FFFFFFF))) + np.float32(0.5)
+    return (share * odds + share < np.float32(2.0**31)) != (log2_odds > 0)

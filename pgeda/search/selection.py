@@ -12,6 +12,8 @@ def best_indices(values: np.ndarray, count: int) -> np.ndarray:
     """The positions of the `count` best values, ascending. Ties go to the later ones, on every CPU."""
     if count >= len(values):
         return np.arange(len(values))
+    if count == 1:
+        return np.array([len(values) - 1 - values[::-1].argmax()])
     threshold = np.partition(values, -count)[-count] if count else np.inf
     chosen = values > threshold
     chosen[np.flatnonzero(values == threshold)[::-1][: count - np.count_nonzero(chosen)]] = True
