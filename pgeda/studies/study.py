@@ -62,6 +62,7 @@ class Case(BaseModel):
     sizing_runs: int = Field(default=20, ge=1)
     paper: dict[str, float | str] = {}
     quick: bool = False
+    quick_problems: Several | None = None
 
 
 @dataclass(frozen=True)
@@ -128,7 +129,10 @@ class Study(Case):
             return cases
         chosen = [case for case in cases if case.quick] or cases
         return [
-            case.model_copy(update={key: min(getattr(case, key), _QUICK_RUNS) for key in ("runs", "sizing_runs")})
+            case.model_copy(
+                update={key: min(getattr(case, key), _QUICK_RUNS) for key in ("runs", "sizing_runs")}
+                | {"problems": case.quick_problems or case.problems}
+            )
             for case in chosen
         ]
 
