@@ -7,7 +7,6 @@ from pgeda.models.compiled import kernel
 from pgeda.models.network import Families, Network, rows_of_lanes
 from pgeda.models.terms import LANES
 
-
 _COPIES, _LARGEST_COPIED = 4, 64
 
 
