@@ -7,7 +7,7 @@ import numpy as np
 
 from pgeda.inference import binary_updates, table_updates
 from pgeda.models.adf import ADF
-from pgeda.models.terms import Terms, finite_ranges, term_of_slot
+from pgeda.models.terms import Terms, finite_ranges, term_of_slot, terms_with_zeros
 
 LARGEST_TERM_BLOCK = 64
 _LOOKUPS_PER_CALL = 2**28  # Python gets control back this often, for Ctrl-C.
@@ -30,9 +30,9 @@ def softened(terms: Terms, penalty: float | np.ndarray) -> Terms:
 
 def forbidding_terms(terms: Terms, fixed: np.ndarray) -> np.ndarray:
     """The terms with a free variable that forbid something."""
-    forbidding = np.zeros(len(terms.is_indicator), bool)
-    forbidding[np.searchsorted(terms.table_start, np.flatnonzero(terms.values == -np.inf), "right") - 1] = True
-    return np.flatnonzero(forbidding & (np.bincount(term_of_slot(terms), fixed[terms.scope] < 0, len(forbidding)) > 0))
+    forbidding = terms_with_zeros(terms)
+    free_variables = np.bincount(term_of_slot(terms), fixed[terms.scope] < 0, len(terms.is_indicator))
+    return forbidding[free_variables[forbidding] > 0]
 
 
 def term_blocks(function: ADF, chosen: Sequence[int] | np.ndarray) -> list[tuple[int, ...]]:

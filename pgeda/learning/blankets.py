@@ -23,7 +23,7 @@ from pgeda.learning.linkage_tree import chow_liu, information_matrix
 from pgeda.learning.parity import biased_parities, searchable_orders
 from pgeda.learning.sample import Sample
 from pgeda.models.variables import offsets
-from pgeda.structure.factorization import maximal_sets
+from pgeda.structure.factorization import maximal_sets, parts_of
 
 _ROUNDS = 40
 _DOUBT = 0.1
@@ -128,9 +128,7 @@ class BlanketSearch:
         return neighbours
 
     def _grow(self, hints: list[Scope], may_relax: bool) -> list[Scope]:
-        closure = {
-            part for scope in self.penalties for size in range(len(scope)) for part in combinations(scope, size + 1)
-        }
+        closure = {part for scope in self.penalties for part in parts_of(scope)}
         contexts = closure | {(), *((variable,) for variable in self.active)}
         contexts = {hint[:-1] for hint in hints} or {context for context in contexts if len(context) < self.max_order}
         scores = self._candidates(sorted(c for c in contexts if 0 < self.basis.parameters(c) <= _LARGEST_INTERACTION))
@@ -250,7 +248,7 @@ class BlanketSearch:
         """Give a scope its whole table if it has most of it already. Returns the variables that gain a term."""
         touched: set[int] = set()
         for scope in maximal_sets(scope for scope in self.penalties if len(scope) > 2):
-            parts = [part for size in range(2, len(scope) + 1) for part in combinations(scope, size)]
+            parts = parts_of(scope, 2)
             missing = [part for part in parts if part not in self.penalties]
             if 0 < 2 * sum(map(self.basis.parameters, missing)) < sum(map(self.basis.parameters, parts)):
                 self.penalties |= dict.fromkeys(missing, 0.0)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,6 +20,7 @@ from pgeda.models.frames import is_frame
 from pgeda.models.limits import TooLargeError, check_limit, one_of, real_number, whole_number
 from pgeda.models.terms import evaluate
 from pgeda.models.variables import require_distinct
+from pgeda.structure.factorization import parts_of
 
 if TYPE_CHECKING:
     from pgmpy.factors.discrete import DiscreteFactor
@@ -237,17 +237,7 @@ def hammersley_clifford(distribution: Any, base: Any = None, form: str = "local"
     source = Source(function := as_adf(distribution))
     states = source.base(base)
     check_limit("variables of one factor", max(map(len, function.scopes), default=0), 12)
-    scopes = [
-        list(part)
-        for part in sorted(
-            {
-                part
-                for scope in function.scopes
-                for size in range(len(scope))
-                for part in combinations(sorted(scope), size + 1)
-            }
-        )
-    ]
+    scopes = [list(part) for part in sorted({part for scope in function.scopes for part in parts_of(sorted(scope))})]
     tables = [
         source.log_factor(scope, states, sorted(source.true_blanket(scope)) if form == "local" else None)
         for scope in scopes

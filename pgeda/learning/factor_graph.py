@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from pgeda.learning.sample import Sample
 from pgeda.models.adf import ADF, over
 from pgeda.models.limits import MAX_LEARNED_VARIABLES, check_limit, one_of, real_number, whole_number
 from pgeda.models.variables import offsets, require_distinct
-from pgeda.structure.factorization import maximal_sets
+from pgeda.structure.factorization import first_containing, maximal_sets, parts_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,13 +49,10 @@ class _JointFit:
         )
 
     def _to_tables(self) -> Any:
-        basis, holding, table_start = self.basis, defaultdict(set), self.shape.terms.table_start
-        for term, scope in enumerate(self.maximal):
-            for variable in scope:
-                holding[variable].add(term)
+        basis, table_start = self.basis, self.shape.terms.table_start
         rows, columns, entries = [], [], []
-        for scope, start in zip(self.scopes, self.starts):
-            host = self.maximal[term := min(set.intersection(*(holding[variable] for variable in scope)))]
+        for scope, start, term in zip(self.scopes, self.starts, first_containing(self.maximal, self.scopes)):
+            host = self.maximal[term]
             states = np.indices([basis.sizes[variable] for variable in host]).reshape(len(host), -1)
             block = products([basis.contrasts[v].T[:, states[host.index(v)]] for v in scope], states.shape[1])
             rows.append(np.tile(table_start[term] + np.arange(block.shape[1]), len(block)))
@@ -154,14 +150,15 @@ def learn_factors(
 def fit_factors(
     sample: Sample, scopes: Sequence[Sequence[int]], ridge: float = 1.0, fit: str = "auto", steps: int = _STEPS
 ) -> ADF:
-    basis, parts = _basis(sample, ridge), {(variable,): None for variable in range(len(sample.variables))}
+    basis = _basis(sample, ridge)
+    parts: dict[Scope, None] = {(variable,): None for variable in range(len(sample.variables))}
     for scope in scopes:
         require_distinct("the variables of a scope", scope)
         scope = sorted(variable for variable in scope if basis.sizes[variable] > 1)
         check_limit(
             "entries in a fitted table", np.prod([basis.sizes[v] for v in scope], dtype=float), _MOST_GIVEN_PARAMETERS
         )
-        parts |= {part: None for size in range(len(scope)) for part in combinations(scope, size + 1)}  # type: ignore[misc]
+        parts |= dict.fromkeys(parts_of(scope))
     interactions: list[Scope] = [part for part in parts if basis.parameters(part)]
     holding = defaultdict(list)
     for part in interactions:

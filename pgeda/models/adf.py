@@ -15,7 +15,7 @@ import numpy as np
 
 from pgeda.models.frames import encode_as, is_frame
 from pgeda.models.limits import MAX_TABLE_ENTRIES, MAX_VARIABLES, check_limit, real_number
-from pgeda.models.terms import Terms, build_terms, evaluate, join_terms, term_of_slot
+from pgeda.models.terms import Terms, build_terms, evaluate, join_terms, term_of_slot, terms_with_zeros
 from pgeda.models.variables import Variables, index_array
 
 if TYPE_CHECKING:
@@ -197,7 +197,7 @@ class ADF:
         terms = self.terms
         state_start = np.cumsum(terms.cardinalities) - terms.cardinalities
         allowed = np.ones(terms.cardinalities.sum(), bool)
-        forbidding = np.unique(np.searchsorted(terms.table_start, np.flatnonzero(terms.values == -np.inf), "right")) - 1
+        forbidding = terms_with_zeros(terms)
         for term in forbidding[np.diff(terms.scope_start)[forbidding] == 1]:
             (variable,) = self.scopes[term]
             table = as_table(self.tables[term], [terms.cardinalities[variable]])

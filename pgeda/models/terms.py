@@ -96,6 +96,11 @@ def finite_ranges(terms: Terms) -> np.ndarray:
     return np.maximum(np.maximum.reduceat(terms.values, starts) - lowest, 0.0)
 
 
+def terms_with_zeros(terms: Terms) -> np.ndarray:
+    """The terms that forbid an assignment, ascending."""
+    return np.unique(np.searchsorted(terms.table_start, np.flatnonzero(terms.values == -np.inf), "right")) - 1
+
+
 def upper_bound(terms: Terms) -> float:
     """The value of a point at which every term is at its best."""
     if not len(terms.values):

@@ -62,25 +62,26 @@ class BlackBoxSearch:
             if 3 * list(prober.singles.values()).count(prober.base_value) > len(prober.singles):
                 # Single changes say little on a plateau, and a walk across it is far cheaper than a discovery.
                 yield from self._run(self.pyramid.climb(prober.linear_optimum()))
-            yield from self._run(prober.test_density())
+            if (yield from self._run(prober.is_dense())):
+                prober.failure = "most pairs of variables interact, or it is noisy"
             if prober.failure and self.noisy is None and (yield from self._is_noisy()):
                 return (yield from NoisySearch(task).search())
-            yield from self._discover(_FIRST_CHECKS, _LAST_CHECKS)
+            yield from self._discover(_LAST_CHECKS)
             if not prober.failure and task.target is None and not task.has_budget:
                 yield from self._solve(1.5e9)
                 return "converged"
         return (yield from self._go_on())
 
-    def _discover(self, first_checks: int, last_checks: int) -> Steps[None]:
+    def _discover(self, last_checks: int) -> Steps[None]:
         """Optimize the polynomial whenever it has changed and looks right, until it passes `last_checks` in a row."""
-        prober, checks = self.prober, first_checks
+        prober, checks = self.prober, _FIRST_CHECKS
         while not prober.failure:
             yield from self._run(prober.refine(checks))
             if not prober.failure and self.solved_terms != len(prober.polynomial.coefficients):
                 yield from self._solve(self.effort)
             if prober.streak >= last_checks:
                 return
-            checks = min(prober.streak + max(first_checks, prober.streak // 4), last_checks)
+            checks = min(prober.streak + max(_FIRST_CHECKS, prober.streak // 4), last_checks)
         if len(max(prober.polynomial.coefficients, key=len, default=())) > 1:
             yield from self._solve(self.effort)  # What is known so far still points to a good start.
         self.task.discovered = None
@@ -113,11 +114,11 @@ class BlackBoxSearch:
                     self.effort = min(4 * self.effort, _LAST_EFFORT)
                     yield from self._solve(self.effort)
                 prober.allowance += share
-                yield from self._discover(_FIRST_CHECKS, prober.streak + share)
+                yield from self._discover(prober.streak + share)
             reason = yield from self._build_models(task.evaluations + share)
             if task.discovered is not None and task.best_value > self.solution_value:  # A rare term, perhaps.
                 yield from self._run(prober.explain(task.best_point, task.best_value))  # type: ignore[arg-type]
-                yield from self._discover(_FIRST_CHECKS, _FIRST_CHECKS)
+                yield from self._discover(_FIRST_CHECKS)
             is_settled = task.discovered is not None and (self.is_solved or self.effort == _LAST_EFFORT)
             if is_settled and turn and task.target is None:
                 reason = reason or "converged"

@@ -90,16 +90,16 @@ class Prober:
         helpful = [change for change, value in self.singles.items() if value > self.base_value]
         return changed(self.polynomial.base, sorted(helpful, key=self.singles.__getitem__))
 
-    def test_density(self) -> Probing[None]:
-        """Find the rounding error from random pairs of changes, and give up if many of them interact."""
+    def is_dense(self) -> Probing[bool]:
+        """Find the rounding error from random pairs of changes, and tell whether many of them interact."""
         changes = list(self.singles)
         if self.failure or len(self.variables) < 4 or not changes:
-            return
+            return False
         drawn = [sorted((changes[a], changes[b])) for a, b in self.rng.integers(len(changes), size=(_TEST_PAIRS, 2))]
         pairs = [(first, second) for first, second in drawn if first[0] != second[0]]
         values = yield from self._values([changed(self.polynomial.base, pair) for pair in pairs])
         if self.failure or not pairs:
-            return
+            return False
         singles = np.array(list(self.singles.values()))
         gaps = np.abs(
             [(value - self.singles[a]) - (self.singles[b] - self.base_value) for (a, b), value in zip(pairs, values)]
@@ -108,8 +108,7 @@ class Prober:
         if grid < 0.005 * effect and ((gaps > 4 * self.polynomial.error) & (gaps < 8 * grid)).any():
             self.polynomial.error = max(grid, gaps[gaps < 8 * grid].max() / 2)
         # A variable of a sparse function has some ten neighbours, whatever n is.
-        if np.mean(gaps > 4 * self.polynomial.error) > 0.2 + 12 / len(self.variables):
-            self.failure = "most pairs of variables interact, or it is noisy"
+        return bool(np.mean(gaps > 4 * self.polynomial.error) > 0.2 + 12 / len(self.variables))
 
     def explain(self, point: np.ndarray, value: float) -> Probing[None]:
         """Add monomials until the polynomial predicts a point, and each point evaluated on the way."""
@@ -238,9 +237,8 @@ def discover(
 
     def steps() -> Probing[None]:
         yield from prober.start(random_points(objective.variables, 1, rng)[0])
-        yield from prober.test_density()
-        if prober.failure and "pairs" in prober.failure:
-            prober.failure = None  # Asked for outright, a dense function is worth its n^2 evaluations.
+        # Only for the rounding error: asked for outright, a dense function is worth its n^2 evaluations.
+        yield from prober.is_dense()
         yield from prober.refine(whole_number("checks", checks))
 
     _, evaluations = probe(objective, steps())

@@ -11,7 +11,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, combinations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,7 +22,7 @@ from pgeda.models.adf import ADF
 from pgeda.models.coerce import as_adf
 from pgeda.models.limits import one_of, whole_number
 from pgeda.models.network import Families, build_families
-from pgeda.models.terms import finite_ranges
+from pgeda.models.terms import finite_ranges, terms_with_zeros
 from pgeda.models.variables import require_distinct
 
 if TYPE_CHECKING:
@@ -58,6 +58,20 @@ def maximal_sets(sets: Iterable[Sequence[int]]) -> Sets:
             index.add(listed[position])
             kept.append(position)
     return [listed[position] for position in sorted(kept)]
+
+
+def parts_of(members: Sequence[int], smallest: int = 1) -> Sets:
+    """The subsets of a set, by rising size."""
+    return [part for size in range(smallest, len(members) + 1) for part in combinations(members, size)]
+
+
+def first_containing(sets: Sets, parts: Iterable[Iterable[int]]) -> list[int]:
+    """For each part, the position of the first set that contains it."""
+    holding = defaultdict(set)
+    for position, members in enumerate(sets):
+        for variable in members:
+            holding[variable].add(position)
+    return [min(set.intersection(*[holding[variable] for variable in part])) for part in parts]
 
 
 def most_overlapping_first(sets: Sets) -> Iterator[tuple[int, ...]]:
@@ -196,8 +210,7 @@ def merger(function: ADF, max_clique: float, most_entries: float = math.inf) -> 
     """Condition each variable on its covered neighbours, dropping the most weakly tied to stay under the caps."""
     sizes, scopes, terms = function.cardinalities.tolist(), function.scopes, function.terms
     strengths = finite_ranges(terms) + 1e-300
-    forbidding = np.searchsorted(terms.table_start, np.flatnonzero(terms.values == -np.inf), "right") - 1
-    strengths[forbidding] = strengths.sum()
+    strengths[terms_with_zeros(terms)] = strengths.sum()
     holding = defaultdict(list)
     for term, scope in enumerate(scopes):
         for variable in scope:

@@ -4,7 +4,6 @@ A change is a (variable, state) that differs from the base, and a monomial is a 
 coefficient is the alternating sum of f over its subsets, and f(x) is the sum over the monomials that x contains.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,7 +11,7 @@ import numpy as np
 from pgeda.models.adf import ADF, over
 from pgeda.models.compiled import kernel
 from pgeda.models.variables import Variables
-from pgeda.structure.factorization import maximal_sets
+from pgeda.structure.factorization import first_containing, maximal_sets
 
 Changes = tuple[tuple[int, int], ...]
 HIGHEST_ORDER = 10
@@ -80,16 +79,10 @@ class Polynomial:
     def to_adf(self) -> ADF:
         """The same function with one table for each of `scopes`."""
         scopes, sizes = self.scopes(), self.variables.cardinalities.tolist()
-        tables, holding = ([np.zeros([sizes[variable] for variable in scope]) for scope in scopes], defaultdict(set))
-        for term, scope in enumerate(scopes):
-            for variable in scope:
-                holding[variable].add(term)
-        everything = slice(None)
-        for monomial, coefficient in self.coefficients.items():
-            if monomial and coefficient:
-                states = dict(monomial)
-                term = min(set.intersection(*[holding[variable] for variable in states]))
-                tables[term][tuple([states.get(variable, everything) for variable in scopes[term]])] += coefficient
+        tables, everything = [np.zeros([sizes[variable] for variable in scope]) for scope in scopes], slice(None)
+        present = [(dict(monomial), value) for monomial, value in self.coefficients.items() if monomial and value]
+        for (states, value), term in zip(present, first_containing(scopes, (states for states, _ in present))):
+            tables[term][tuple([states.get(variable, everything) for variable in scopes[term]])] += value
         return over(self.variables, scopes, tables, self.coefficients[()])
 
 

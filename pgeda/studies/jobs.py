@@ -19,7 +19,6 @@ from pgeda.inference.exact import Exact
 from pgeda.learning.learn_fg import LearnFG
 from pgeda.learning.sample import Sample
 from pgeda.models.adf import ADF
-from pgeda.models.coerce import as_adf
 from pgeda.problems.named import imported_function, is_function_name, named_problem
 from pgeda.search.named import named_algorithm
 from pgeda.search.optimize import maximize
@@ -47,7 +46,7 @@ def content_hash(thing: Any) -> str:
 
 @dataclass(frozen=True)
 class Problem:
-    """A problem by name, or an object. A name is read where the job runs."""
+    """A problem by name, or an ADF or a callable. A name is read where the job runs."""
 
     source: Any
     format: str | None = None
@@ -63,7 +62,7 @@ class Problem:
     @property
     def function(self) -> Any:
         if not isinstance(self.source, str):
-            return self.source if callable(self.source) else as_adf(self.source)
+            return self.source
         file = Path(self.folder, self.source)
         return _loaded(
             self.source, self.format, self.folder, file.is_file() and (file.stat().st_mtime_ns, file.stat().st_size)

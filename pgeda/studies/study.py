@@ -17,6 +17,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from pgeda.analysis.comparison import compare
 from pgeda.analysis.sample_size import kl_against_sample_size
 from pgeda.models.adf import ADF
+from pgeda.models.coerce import as_adf
 from pgeda.models.limits import one_of, real_number, whole_number
 from pgeda.models.objective import Objective
 from pgeda.models.variables import require_distinct
@@ -137,6 +138,7 @@ class Study(Case):
         ]
 
     def _problem(self, case: Case, source: Any) -> tuple[Problem, int]:
+        source = source if isinstance(source, str) or callable(source) else as_adf(source)
         problem = Problem(source, case.format, self.folder, case.n, case.cardinalities, case.black_box)
         arguments = problem.arguments()
         n = len(Objective(arguments["function"], arguments.get("n"), arguments.get("cardinalities")).variables)
