@@ -37,7 +37,8 @@ from .learning.learn_fg import learn_fg as learn_fg
 from .models.adf import ADF as ADF
 from .models.adf import Indicator as Indicator
 from .models.coerce import as_adf as as_adf
-from .models.limits import TooLargeError as TooLargeError
+from .models.errors import InputError as InputError
+from .models.errors import TooLargeError as TooLargeError
 from .models.pgmpy_forms import UnderflowWarning as UnderflowWarning
 from .problems.files import load_model as load_model
 from .problems.files import read_problem as read_problem

@@ -23,8 +23,9 @@ from pgeda.learning.parameters import fit_network
 from pgeda.learning.sample import Sample, take
 from pgeda.models.adf import ADF, Convention
 from pgeda.models.coerce import as_adf
+from pgeda.models.errors import InputError, TooLargeError
 from pgeda.models.frames import is_frame
-from pgeda.models.limits import TooLargeError, real_number, whole_number
+from pgeda.models.limits import real_number, whole_number
 from pgeda.models.network import Network
 from pgeda.models.terms import evaluate
 from pgeda.structure.factorization import fitting_population
@@ -115,7 +116,7 @@ def _on_problem(
 def _on_table(frame: pd.DataFrame, folds: int, learners: Learners, rng: np.random.Generator) -> list[Any]:
     whole, rows = Sample.of_frame(frame), []
     if len(whole) < 2 * (parts := max(folds, 5)):
-        raise ValueError(f"a comparison needs at least {2 * parts} rows, and the table has {len(whole)}")
+        raise InputError(f"a comparison needs at least {2 * parts} rows, and the table has {len(whole)}")
     order, held = rng.permutation(len(whole)), len(whole) // parts
     for fold in range(folds):
         held_out, kept = (take(whole.points, part) for part in np.split(np.roll(order, -fold * held), [held]))

@@ -9,6 +9,7 @@ from pgeda.analysis.verification import project
 from pgeda.inference.exact import Cumulants, Exact
 from pgeda.models.adf import ADF
 from pgeda.models.coerce import as_adf
+from pgeda.models.errors import InputError
 from pgeda.models.limits import whole_number
 from pgeda.models.network import Network
 from pgeda.models.terms import join_terms
@@ -23,7 +24,7 @@ def _step(selection: SDS | Boltzmann | None, moments: Cumulants) -> float:
     if isinstance(selection, Boltzmann):
         return selection.step
     if not all(map(math.isfinite, moments)):
-        raise ValueError("the moments of the function are more than a float holds; scale it down")
+        raise InputError("the moments of the function are more than a float holds; scale it down")
     spread = math.sqrt(max(moments.variance, 0.0))
     return selection.c / spread if spread > 1e-9 * abs(moments.mean) else 0.0
 

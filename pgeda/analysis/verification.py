@@ -13,6 +13,7 @@ import numpy as np
 from pgeda.inference.exact import Exact
 from pgeda.learning.parameters import conditionals
 from pgeda.models.coerce import as_adf
+from pgeda.models.errors import InputError
 from pgeda.models.limits import real_number
 from pgeda.models.network import Network
 from pgeda.structure.factorization import Factorization, factorize
@@ -199,7 +200,7 @@ def verify(f: Any, factorization: Any = "junction_tree", beta: float | Sequence[
     """
     betas = tuple(real_number("beta", value) for value in ([beta] if np.ndim(beta) == 0 else beta))  # type: ignore[union-attr]
     if not betas:
-        raise ValueError("give at least one beta")
+        raise InputError("give at least one beta")
     function = as_adf(f)
     is_ready = isinstance(factorization, Factorization) and factorization.function is function
     return Verification(factorization if is_ready else factorize(function, factorization), betas)

@@ -7,6 +7,7 @@ import warnings
 import typer
 
 from pgeda.cli import models, solve, studies
+from pgeda.models.errors import InputError
 
 app = typer.Typer(
     help="Estimation-of-distribution algorithms whose search distributions are pgmpy models.",
@@ -47,7 +48,7 @@ def run(arguments: list[str]) -> int:
     except Exception as error:
         if hasattr(error, "format_message"):  # A mistake in the arguments.
             return _fail(error.format_message())
-        if isinstance(error, ValueError):
+        if isinstance(error, InputError):
             return _fail(error)
         raise
 

@@ -20,6 +20,7 @@ from pgeda.cli.shared import (
     print_fields,
     print_json,
 )
+from pgeda.models.errors import InputError
 
 _MOST_LISTED = 60
 
@@ -98,7 +99,7 @@ def compare(
     check_outputs([source], figure)
     is_table = format == "table" or (format is None and Path(source).is_file() and not looks_like_problem(source))
     if figure and (is_table or figure.suffix.lower() not in (".png", ".svg", ".pdf")):
-        raise ValueError("--figure draws a problem's KL, not a table's, and takes a .png, .svg or .pdf file")
+        raise InputError("--figure draws a problem's KL, not a table's, and takes a .png, .svg or .pdf file")
     subject = read_table(source, header, case) if is_table else named_problem(source, format, instance=instance)
     table = compare(subject, numbers("--sizes", [sizes], int), beta=beta, repeats=repeats, seed=seed)
     print_json({"rows": table}) if as_json else print(format_table(table), end="")
@@ -112,7 +113,7 @@ def compare(
 def _arcs(texts: list[str] | None) -> list[tuple[str, str]]:
     for text in texts or []:
         if "->" not in text:
-            raise ValueError(f"an arc is written 'parent->child', not {text!r}")
+            raise InputError(f"an arc is written 'parent->child', not {text!r}")
     return [(parent.strip(), child.strip()) for parent, _, child in (text.partition("->") for text in texts or [])]
 
 
@@ -141,7 +142,7 @@ def learn(
 
     one_of("--model", model := model.lower(), ["bn", "fg"])
     if model == "fg" and (require or forbid):
-        raise ValueError("a factor graph has no arcs to require or forbid")
+        raise InputError("a factor graph has no arcs to require or forbid")
     check_outputs([table], output)
     if output:
         check_model_destination(output, model == "bn")

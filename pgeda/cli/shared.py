@@ -7,13 +7,15 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from pgeda.models.errors import InputError
+
 Format = Annotated[
     str | None, Option("--format", help="uai, bif, xmlbif, cnf, wcnf, maxcut, biqmac, orlib, qubo or json.")
 ]
 Sense = Annotated[str | None, Option(help="max or min, in place of the format's own.")]
 Instance = Annotated[int | None, Option(help="Which instance of an OR-Library file, from 1.")]
 Evidence = Annotated[Path | None, Option(help="A UAI evidence file.")]
-Seed = Annotated[int | None, Option(help="Makes the run repeatable.")]
+Seed = Annotated[int | None, Option(min=0, help="Makes the run repeatable.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Header = Annotated[bool | None, Option("--header/--no-header", help="Whether the table's first row has the names.")]
 Case = Annotated[str | None, Option(help="keep or fold states that differ only in letter case.")]
@@ -46,7 +48,7 @@ def numbers(name: str, texts: list[str], kind: type = float) -> list[Any]:
     try:
         return [kind(part) for text in texts for part in text.split(",")]
     except ValueError:
-        raise ValueError(
+        raise InputError(
             f"{name} must be {'whole ' * (kind is int)}numbers with commas between, not {','.join(texts)!r}"
         ) from None
 
@@ -59,5 +61,5 @@ def check_outputs(inputs: list[Any], *paths: Path | None) -> None:
     for path in filter(None, paths):
         check_destination(path)
         if path.resolve() in taken:
-            raise ValueError(f"this command already uses {path}; choose another file to write")
+            raise InputError(f"this command already uses {path}; choose another file to write")
         taken.add(path.resolve())

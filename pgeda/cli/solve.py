@@ -19,6 +19,7 @@ from pgeda.cli.shared import (
     print_fields,
     print_json,
 )
+from pgeda.models.errors import InputError
 
 _REASONS = {
     "target": "the target was reached",
@@ -65,13 +66,13 @@ def solve(
 
     check_outputs([problem, evidence], report, checkpoint)
     if report and report.suffix.lower() not in (".html", ".htm"):
-        raise ValueError(f"the report is a page, so its name must end in .html, not {report}")
+        raise InputError(f"the report is a page, so its name must end in .html, not {report}")
     options: dict[str, Any] = {"n": n, "checkpoint": checkpoint, "progress": sys.stderr.isatty()}
     if is_function_name(problem):
         if evidence or format or instance is not None:
-            raise ValueError(f"{problem} is a function, and --evidence, --format and --instance apply to files")
+            raise InputError(f"{problem} is a function, and --evidence, --format and --instance apply to files")
         if n is None and "," not in (cardinalities or ""):
-            raise ValueError(f"{problem} is a function, so give its number of variables with --n")
+            raise InputError(f"{problem} is a function, so give its number of variables with --n")
         with redirect_stdout(sys.stderr):
             function = imported_function(problem)
         sizes = numbers("--cardinalities", [cardinalities], int) if cardinalities else [None]
@@ -83,7 +84,7 @@ def solve(
         convention = Convention(options["sense"], f"what {problem} returns")
     else:
         if cardinalities or vectorized:
-            raise ValueError(f"--cardinalities and --vectorized apply to a function, and {problem} is not one")
+            raise InputError(f"--cardinalities and --vectorized apply to a function, and {problem} is not one")
         function = named_problem(problem, format, sense, instance, evidence)
         convention, target = function.convention, target and function.file_value(target)
     if report:
@@ -110,7 +111,7 @@ def solve(
         except (Exception, SystemExit) as error:
             if isinstance(function, ADF) or not hasattr(error, "result"):
                 raise
-            result, failure = error.result, ValueError(f"while solving {problem}: {type(error).__name__}: {error}")
+            result, failure = error.result, InputError(f"while solving {problem}: {type(error).__name__}: {error}")
     if result.evaluations or not failure:
         (_print_json if as_json else _print_text)(problem, result, convention)
         if report:

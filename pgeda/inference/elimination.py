@@ -9,7 +9,8 @@ import numpy as np
 from pgeda.inference import buckets as passes
 from pgeda.inference.orders import WIDEST, CliqueTree, Hypergraph, best_tree, depth_first
 from pgeda.models.compiled import random_stream
-from pgeda.models.limits import MEMORY_LIMIT, TooLargeError
+from pgeda.models.errors import InputError, TooLargeError
+from pgeda.models.limits import MEMORY_LIMIT
 from pgeda.models.terms import Terms, term_of_slot
 from pgeda.models.variables import offsets
 
@@ -22,7 +23,7 @@ class TooWideError(TooLargeError):
     """Exact inference needs more memory or time than the limit."""
 
 
-class InfeasibleError(ValueError):
+class InfeasibleError(InputError):
     """Every point is forbidden, so there is no distribution."""
 
     def __init__(self, message: str = "every point is forbidden (has weight 0), so there is no distribution") -> None:

@@ -12,6 +12,7 @@ from pgeda.inference.elimination import Elimination, InfeasibleError, Marginals
 from pgeda.models.adf import ADF, over
 from pgeda.models.chains import tables_only
 from pgeda.models.coerce import as_adf
+from pgeda.models.errors import InputError
 from pgeda.models.frames import decode
 from pgeda.models.limits import MAX_TABLE_ENTRIES, MEMORY_LIMIT, check_limit, whole_number
 from pgeda.models.terms import join_terms
@@ -119,7 +120,7 @@ class Exact:
         """The same for another function with the same scopes."""
         terms = (self._expanded if observed is self.function else tables_only(observed)).terms
         if terms.values.shape != self._weights.values.shape or not np.array_equal(terms.scope, self._weights.scope):
-            raise ValueError("the observed function must have the same scopes")
+            raise InputError("the observed function must have the same scopes")
         mean, *others = self.plan.cumulants(self._values_if_feasible(), terms.values).tolist()
         return Cumulants(mean + terms.constant, *others)
 

@@ -19,6 +19,7 @@ from pgeda.inference.updates import Updates, forbidding_terms, local_ranges, sof
 from pgeda.models.adf import ADF
 from pgeda.models.coerce import as_adf
 from pgeda.models.compiled import random_stream
+from pgeda.models.errors import InputError
 from pgeda.models.frames import decode
 from pgeda.models.limits import MAX_POPULATION_ENTRIES, check_limit, one_of, whole_number
 from pgeda.models.network import Network
@@ -33,7 +34,7 @@ _PENALTY_STAGES = 12
 _LOOKUPS_PER_STEP = 2**20
 
 
-class MixingError(ValueError):
+class MixingError(InputError):
     """The chains do not agree, so their points are not draws from the distribution."""
 
 
@@ -67,7 +68,7 @@ class GibbsRun:
         self.thin, self.anneal = whole_number("thin", thin), anneal
         self.draws = (sweeps - self.burn_in) // thin
         if self.draws < 1:
-            raise ValueError(f"{sweeps} sweeps leave no draw after a burn-in of {self.burn_in} and thinning by {thin}")
+            raise InputError(f"{sweeps} sweeps leave no draw after a burn-in of {self.burn_in} and thinning by {thin}")
         self.threads = whole_number("threads", os.cpu_count() or 1 if threads is None else threads)
         check_limit(
             "chains x variables",
@@ -185,7 +186,7 @@ class GibbsRun:
     def diagnostics(self) -> tuple[np.ndarray, np.ndarray]:
         """Split R-hat, and the effective sample size by batch means: for each variable, its worst state's."""
         if self.draws < 4:
-            raise ValueError(f"R-hat needs at least 4 draws from each chain, and there are {self.draws}")
+            raise InputError(f"R-hat needs at least 4 draws from each chain, and there are {self.draws}")
         sizes = self.function.cardinalities
         batches = 2 * min(-(-16 // self.chains), self.draws // 2)
         length, state_start = self.draws // batches, offsets(sizes)[:-1]

@@ -12,6 +12,7 @@ from pgeda.inference.updates import Updates, forbidding_terms, local_ranges, sof
 from pgeda.models.adf import ADF
 from pgeda.models.coerce import as_adf
 from pgeda.models.compiled import random_stream
+from pgeda.models.errors import InputError
 from pgeda.models.limits import whole_number
 from pgeda.models.terms import evaluate
 from pgeda.models.variables import offsets
@@ -68,7 +69,7 @@ def anneal(function: ADF, chains: int, steps: int, rng: np.random.Generator) -> 
     forward = log_weights(betas)
     forward[evaluate(terms, points) == -np.inf] = -np.inf
     if forward.max() == -np.inf:
-        raise ValueError("no chain ended at an allowed point: there is none, or it needs more steps")
+        raise InputError("no chain ended at an allowed point: there is none, or it needs more steps")
     weights, last = np.exp(forward - np.logaddexp.reduce(forward)), points.copy()
     weights /= weights.sum()
     points[:] = last[:, rng.choice(chains, chains, p=weights)]

@@ -12,6 +12,7 @@ from pgeda.learning.parameters import fit_network
 from pgeda.learning.sample import Sample
 from pgeda.learning.scores import MOST_PARENTS, family_score, scorer
 from pgeda.models.coerce import as_model
+from pgeda.models.errors import InputError
 from pgeda.models.frames import encode_as
 from pgeda.models.limits import MAX_LEARNED_VARIABLES, check_limit, real_number, whole_number
 from pgeda.models.network import Network, build_families
@@ -31,7 +32,7 @@ def arc_rules(variables: Variables, candidates: Any = None, required: Arcs = (),
     rules = np.full((n, n), FREE if candidates is None else FORBIDDEN, np.uint8)
     if candidates is not None:
         if isinstance(candidates, str) or not isinstance(candidates, Iterable):
-            raise ValueError(f"candidates must be a graph or pairs of variables, not {candidates!r}")
+            raise InputError(f"candidates must be a graph or pairs of variables, not {candidates!r}")
         one_way = hasattr(candidates, "is_directed") and candidates.is_directed()
         for parent, child in candidates.edges() if hasattr(candidates, "edges") else candidates:
             rules[variables.index(child), variables.index(parent)] = FREE
@@ -42,7 +43,7 @@ def arc_rules(variables: Variables, candidates: Any = None, required: Arcs = (),
         rules[arc] = FORBIDDEN
     for parent, child in required:
         if (arc := (variables.index(child), variables.index(parent))) in banned:
-            raise ValueError(f"the arc {parent} -> {child} is both required and forbidden")
+            raise InputError(f"the arc {parent} -> {child} is both required and forbidden")
         rules[arc] = REQUIRED
     return rules
 
@@ -68,7 +69,7 @@ def learn_network(
         required = [np.flatnonzero(row == REQUIRED).tolist() for row in rules]
         if len(most := max(required, key=len)) > cap:
             name = sample.variables.names[required.index(most)]
-            raise ValueError(f"{name!r} has {len(most)} required parents, but at most {cap} are allowed")
+            raise InputError(f"{name!r} has {len(most)} required parents, but at most {cap} are allowed")
         # This refuses a cycle and a table that is too large.
         build_families(sample.variables.cardinalities, required, names=sample.variables.names)
     kicks = min(3 * n + 10, 150) if kicks is None else whole_number("kicks", kicks, 0)

@@ -16,8 +16,9 @@ from pgeda.learning.scores import MOST_PARENTS, Scorer, family_score, scorer
 from pgeda.models.adf import ADF, over
 from pgeda.models.coerce import as_adf
 from pgeda.models.compiled import kernel
+from pgeda.models.errors import InputError, TooLargeError
 from pgeda.models.frames import is_frame
-from pgeda.models.limits import TooLargeError, check_limit, one_of, real_number, whole_number
+from pgeda.models.limits import check_limit, one_of, real_number, whole_number
 from pgeda.models.terms import evaluate
 from pgeda.models.variables import require_distinct
 from pgeda.structure.factorization import parts_of
@@ -68,12 +69,12 @@ class Source:
                 else np.array([np.bincount(row).argmax() for row in self.sample.points])
             )
         if not isinstance(base, Mapping) and len(base) != n:
-            raise ValueError(f"the base assignment has {len(base)} states for {n} variables")
+            raise InputError(f"the base assignment has {len(base)} states for {n} variables")
         states = self.variables.fixed_states(
             base if isinstance(base, Mapping) else dict(zip(self.variables.names, base))
         )
         if states.min() < 0:
-            raise ValueError(f"the base assignment has no state for {self.variables.names[states.argmin()]!r}")
+            raise InputError(f"the base assignment has no state for {self.variables.names[states.argmin()]!r}")
         return states
 
     def _log_conditional(self, scope: list[int], base: np.ndarray, blanket: list[int]) -> np.ndarray:
@@ -107,11 +108,11 @@ class Source:
         """The logarithm of equation 41, or without a blanket of equation 38."""
         blanket = [v for v in range(len(base)) if v not in scope] if blanket is None else blanket
         if shared := set(scope) & set(blanket):
-            raise ValueError(f"{self.variables.names[min(shared)]!r} is in both the scope and the blanket")
+            raise InputError(f"{self.variables.names[min(shared)]!r} is in both the scope and the blanket")
         logs = self._log_conditional(scope, base, blanket)
         if logs.min() == -np.inf:
             names = [self.variables.names[variable] for variable in scope]
-            raise ValueError(f"canonical factors need positive probabilities, but an assignment of {names} has none")
+            raise InputError(f"canonical factors need positive probabilities, but an assignment of {names} has none")
         for axis, variable in enumerate(scope):  # The alternating sum over subsets is a difference along each axis.
             logs = logs - logs.take([base[variable]], axis)
         return logs
@@ -193,10 +194,10 @@ def canonical_factor(
 
     source = Source(frame_or_distribution, prior)
     if not (members := source.positions(scope)):
-        raise ValueError("the scope is empty")
+        raise InputError("the scope is empty")
     logs = source.log_factor(members, source.base(base), None if blanket is None else source.positions(blanket))
     if np.abs(logs).max() > 700:
-        raise ValueError(
+        raise InputError(
             f"the factor has an entry of exp({logs.flat[np.abs(logs).argmax()]:.4g}), beyond a float; lower beta"
         )
     states = {source.variables.names[variable]: list(source.variables.states[variable]) for variable in members}

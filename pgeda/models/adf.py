@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from pgeda.models.errors import InputError
 from pgeda.models.frames import encode_as, is_frame
 from pgeda.models.limits import MAX_TABLE_ENTRIES, MAX_VARIABLES, check_limit, real_number
 from pgeda.models.terms import Terms, build_terms, evaluate, join_terms, term_of_slot, terms_with_zeros
@@ -68,7 +69,7 @@ class ADF:
         constant: float = 0.0,
     ) -> None:
         if len(scopes) != len(tables):
-            raise ValueError(f"there are {len(scopes)} scopes but {len(tables)} tables")
+            raise InputError(f"there are {len(scopes)} scopes but {len(tables)} tables")
         arities = np.array([len(scope) for scope in scopes], np.int64)
         scope = index_array("the variables of a scope", list(chain.from_iterable(scopes)))
         owner = np.repeat(np.arange(len(scopes)), arities)
@@ -79,7 +80,7 @@ class ADF:
         else:
             n = len(cardinalities)
         if (outside := np.flatnonzero((scope < 0) | (scope >= n))).size:
-            raise ValueError(f"scope {owner[outside[0]]} has variable {scope[outside[0]]}, outside 0 to {n - 1}")
+            raise InputError(f"scope {owner[outside[0]]} has variable {scope[outside[0]]}, outside 0 to {n - 1}")
         if cardinalities is None:
             cardinalities = np.full(n, 2)
             np.maximum.at(cardinalities, scope, required + 1)
@@ -88,7 +89,7 @@ class ADF:
         sizes = variables.cardinalities[scope]
         if (wrong := np.flatnonzero(np.where(required < 0, axes != sizes, required >= sizes))).size:
             slot = wrong[0]
-            raise ValueError(f"term {owner[slot]} does not fit variable {scope[slot]}, which has {sizes[slot]} states")
+            raise InputError(f"term {owner[slot]} does not fit variable {scope[slot]}, which has {sizes[slot]} states")
         self._adopt(variables, build_terms(variables.cardinalities, arities, scope, values, required, constant))
 
     @classmethod
@@ -100,16 +101,16 @@ class ADF:
     def _adopt(self, variables: Variables, terms: Terms) -> None:
         if (invalid := np.flatnonzero(~(terms.values < np.inf))).size:
             term = np.searchsorted(terms.table_start, invalid[0], side="right") - 1
-            raise ValueError(f"term {term} holds {terms.values[invalid[0]]}; a value must be finite or -inf")
+            raise InputError(f"term {term} holds {terms.values[invalid[0]]}; a value must be finite or -inf")
         if not terms.constant < math.inf:
-            raise ValueError(f"the constant must be finite or -inf, not {terms.constant}")
+            raise InputError(f"the constant must be finite or -inf, not {terms.constant}")
         if len(terms.values):
             sizes = np.where(terms.values > -np.inf, np.abs(terms.values), 0.0) / 2**64
             if np.maximum.reduceat(sizes, terms.table_start[:-1]).sum() > 8e307 / 2**64:
-                raise ValueError("the terms can add up to more than a float holds; scale them down")
+                raise InputError("the terms can add up to more than a float holds; scale them down")
         keys = np.sort(term_of_slot(terms) * len(variables) + terms.scope)
         if (repeated := keys[1:][keys[1:] == keys[:-1]]).size:
-            raise ValueError("scope {} has variable {} twice".format(*divmod(repeated[0], len(variables))))
+            raise InputError("scope {} has variable {} twice".format(*divmod(repeated[0], len(variables))))
         self.variables, self.terms = variables, terms
 
     @property
@@ -174,7 +175,7 @@ class ADF:
         with np.errstate(over="ignore"):
             np.multiply(values, beta, out=values, where=values > -np.inf)
         if np.count_nonzero(np.isinf(values)) != np.count_nonzero(np.isinf(self.terms.values)):
-            raise ValueError(f"beta = {beta:g} times the terms is more than a float holds")
+            raise InputError(f"beta = {beta:g} times the terms is more than a float holds")
         scaled = ADF.from_terms(
             self.variables,
             self.terms._replace(values=values, constant=constant * beta if constant > -math.inf else constant),
@@ -274,14 +275,14 @@ def _flatten(scopes: Sequence[Sequence[int]], tables: Sequence[Any]) -> tuple[np
     for term, (scope, table) in enumerate(zip(scopes, tables)):
         if isinstance(table, Indicator):
             if not 0 < len(table.states) == len(scope) or min(table.states) < 0:
-                raise ValueError(f"indicator {term} needs one state for each of its {len(scope)} variables")
+                raise InputError(f"indicator {term} needs one state for each of its {len(scope)} variables")
             values.append((table.otherwise, table.value))
             required += table.states
             axes += [0] * len(scope)
         else:
             array = np.asarray(table, np.float64)
             if array.ndim != len(scope):
-                raise ValueError(f"table {term} has {array.ndim} axes, but its scope has {len(scope)} variables")
+                raise InputError(f"table {term} has {array.ndim} axes, but its scope has {len(scope)} variables")
             check_limit(f"entries in table {term}", array.size, MAX_TABLE_ENTRIES)
             values.append(array.ravel())
             required += [-1] * len(scope)

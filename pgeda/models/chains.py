@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from pgeda.models.adf import ADF, Indicator, as_table, over
+from pgeda.models.errors import InputError
 from pgeda.models.variables import Variables
 
 AUXILIARY_PREFIX = "pgeda_aux_"
@@ -88,14 +89,14 @@ def without_chains(function: ADF) -> ADF:
             state = int(table[..., 1].max(axis=tuple(range(table.ndim - 2))).argmax())
             expected = _link_table(table.shape[-2], state, len(scope) == 2)
             if scope[-2] not in real or not np.array_equal(table, expected):
-                raise ValueError(f"the factor that defines {names[scope[-1]]} was changed; it must stay as exported")
+                raise InputError(f"the factor that defines {names[scope[-1]]} was changed; it must stay as exported")
             links[scope[-1]] = (scope[0] if len(scope) == 3 else None, real[scope[-2]], state)
     for end, table in ends:
         tests: dict[int, int] = {}
         link: int | None = end
         while link is not None:
             if link not in links or links[link][1] in tests:
-                raise ValueError(f"{names[link]} is not part of a whole chain; rename it if it is your own variable")
+                raise InputError(f"{names[link]} is not part of a whole chain; rename it if it is your own variable")
             link, variable, tests[variable] = links[link]
         kept.append((list(tests)[::-1], Indicator(list(tests.values())[::-1], table[1], table[0])))
     scopes, tables = [scope for scope, _ in kept], [table for _, table in kept]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pgeda.models.errors import InputError
 from pgeda.models.limits import MAX_COLUMN_STATES, check_limit
 from pgeda.models.variables import Variables, require_distinct
 
@@ -36,7 +37,7 @@ def _codes(frame: pd.DataFrame) -> tuple[Any, list[list[Hashable]]]:
     if not is_frame(frame):
         raise TypeError(f"expected a pandas DataFrame, not {type(frame).__name__}")
     if frame.empty:
-        raise ValueError(f"the table is empty: it has {len(frame)} rows and {frame.shape[1]} columns")
+        raise InputError(f"the table is empty: it has {len(frame)} rows and {frame.shape[1]} columns")
     require_distinct("column names", frame.columns)
     if all(isinstance(dtype, np.dtype) and dtype.kind in "iu" for dtype in frame.dtypes):
         numbers = frame.to_numpy().T
@@ -49,7 +50,7 @@ def _codes(frame: pd.DataFrame) -> tuple[Any, list[list[Hashable]]]:
     if empty:
         places = "; ".join(f"column {name!r}, rows {frame.index[rows[:3]].tolist()}" for name, rows in empty[:3])
         total = sum(len(rows) for _, rows in empty)
-        raise ValueError(f"the table has {total} empty cells, first in {places}: {ADVICE_ON_EMPTY_CELLS}")
+        raise InputError(f"the table has {total} empty cells, first in {places}: {ADVICE_ON_EMPTY_CELLS}")
     return codes, list(states)
 
 
@@ -74,10 +75,10 @@ def encode(
     codes, seen = _codes(frame)
     names, states = list(frame.columns), states or {}
     if unknown := [name for name in states if name not in names]:
-        raise ValueError(f"states are declared for {unknown}, which the table does not have")
+        raise InputError(f"states are declared for {unknown}, which the table does not have")
     for name, labels in zip(names, seen):
         if len(labels) == len(frame) >= _FEWEST_ROWS_OF_AN_IDENTIFIER:
-            raise ValueError(f"column {name!r} differs in every row, like an identifier: drop it or group its values")
+            raise InputError(f"column {name!r} differs in every row, like an identifier: drop it or group its values")
         check_limit(f"states of column {name!r} (drop it or group its values)", len(labels), MAX_COLUMN_STATES)
     declared = [list(states.get(name, labels)) for name, labels in zip(names, seen)]
     variables = Variables([len(labels) for labels in declared], names, declared)
@@ -88,7 +89,7 @@ def encode_as(frame: pd.DataFrame, variables: Variables) -> np.ndarray:
     """The rows of a table as a population of a model's variables. Other columns are ignored."""
     if is_frame(frame):
         if missing := [name for name in variables.names if name not in frame.columns]:
-            raise ValueError(f"the table has no column for {missing[:5]}")
+            raise InputError(f"the table has no column for {missing[:5]}")
         frame = frame[variables.names]
     return _recoded(*_codes(frame), variables, range(len(variables)))
 

@@ -3,6 +3,8 @@
 import math
 from numbers import Integral, Real
 
+from pgeda.models.errors import InputError, TooLargeError
+
 MAX_VARIABLES = 10_000_000
 MAX_STATES = 65_536
 MAX_TABLE_ENTRIES = 2**26
@@ -13,10 +15,6 @@ MAX_LEARNED_VARIABLES = 10_000
 MEMORY_LIMIT = 2**31
 
 
-class TooLargeError(ValueError):
-    """The job is past a stated limit."""
-
-
 def check_limit(what: str, amount: float, limit: float) -> None:
     if amount > limit:
         shown = f"{int(amount):,}" if amount < 1e24 else "over 1e24"
@@ -25,18 +23,18 @@ def check_limit(what: str, amount: float, limit: float) -> None:
 
 def whole_number(name: str, value: object, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
     return int(value)
 
 
 def real_number(name: str, value: object, least: float = -math.inf, most: float = math.inf) -> float:
     if not isinstance(value, Real) or not math.isfinite(value) or not least <= float(value) <= most:
         span = f" from {least:g} to {most:g}" if most < math.inf else f" of at least {least:g}"
-        raise ValueError(f"{name} must be a finite number{span if least > -math.inf else ''}, not {value!r}")
+        raise InputError(f"{name} must be a finite number{span if least > -math.inf else ''}, not {value!r}")
     return float(value)
 
 
 def one_of(name: str, value: object, choices: object) -> None:
     options = list(choices)  # type: ignore[call-overload]
     if value not in options:
-        raise ValueError(f"{name} must be one of {', '.join(map(str, options))}, not {value!r}")
+        raise InputError(f"{name} must be one of {', '.join(map(str, options))}, not {value!r}")

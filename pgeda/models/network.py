@@ -17,6 +17,7 @@ import numpy as np
 
 from pgeda.models.adf import ADF, Indicator, over
 from pgeda.models.compiled import inlined
+from pgeda.models.errors import InputError
 from pgeda.models.limits import MAX_TABLE_ENTRIES, check_limit
 from pgeda.models.variables import Variables, offsets
 
@@ -75,7 +76,7 @@ def build_families(
         order = list(TopologicalSorter(dict(enumerate(parents))).static_order())
     except CycleError as error:
         cycle = [names[variable] if names else variable for variable in error.args[1]]
-        raise ValueError(f"the arcs form a cycle through the variables {cycle}") from None
+        raise InputError(f"the arcs form a cycle through the variables {cycle}") from None
     moves = moves or [()] * len(parents)
     return flat_families(
         cardinalities,

@@ -7,6 +7,7 @@ import numpy as np
 
 from pgeda.models.adf import ADF
 from pgeda.models.coerce import as_adf
+from pgeda.models.errors import InputError
 from pgeda.models.limits import whole_number
 from pgeda.models.terms import evaluate
 from pgeda.models.variables import Variables
@@ -36,24 +37,24 @@ class Objective:
             self.known = self.function if sign > 0 else self.function.scaled(-1)
             self.variables: Variables = self.function.variables
             if n not in (None, len(self.variables)):
-                raise ValueError(f"n is {n}, but the function has {len(self.variables)} variables")
+                raise InputError(f"n is {n}, but the function has {len(self.variables)} variables")
             if (
                 cardinalities is not None
                 and (
                     Variables.of_size(len(self.variables), cardinalities).cardinalities != self.variables.cardinalities
                 ).any()
             ):
-                raise ValueError(f"cardinalities is {cardinalities}, but the function has other numbers of states")
+                raise InputError(f"cardinalities is {cardinalities}, but the function has other numbers of states")
             return
         if hasattr(function, "meta_data") and hasattr(function, "bounds"):  # IOHexperimenter
             self.lowest_state = np.asarray(function.bounds.lb)
             n, cardinalities = function.meta_data.n_variables, function.bounds.ub - self.lowest_state + 1
             if self.lowest_state.dtype.kind == "f":
-                raise ValueError("this IOHexperimenter problem is continuous; pgeda optimizes discrete ones")
+                raise InputError("this IOHexperimenter problem is continuous; pgeda optimizes discrete ones")
             if function.meta_data.optimization_type.name != ("MAX" if sign > 0 else "MIN"):
-                raise ValueError(f"this IOHexperimenter problem needs {'minimize' if sign > 0 else 'maximize'}")
+                raise InputError(f"this IOHexperimenter problem needs {'minimize' if sign > 0 else 'maximize'}")
         if n is None and np.ndim(cardinalities) == 0:
-            raise ValueError("a callable needs n, its number of variables")
+            raise InputError("a callable needs n, its number of variables")
         self.variables = Variables.of_size(whole_number("n", len(cardinalities) if n is None else n), cardinalities)
 
     def arguments(self, points: np.ndarray) -> np.ndarray:
@@ -74,21 +75,21 @@ class Objective:
             or np.ndim(returned)
             or not hasattr(returned, "__float__")
         ):
-            raise ValueError(f"the objective must return one number, but gave {returned!r} at {_shown(point)}")
+            raise InputError(f"the objective must return one number, but gave {returned!r} at {_shown(point)}")
         try:
             value = float(returned)
         except OverflowError:
-            raise ValueError(f"the objective gave a number too large for a float at {_shown(point)}") from None
+            raise InputError(f"the objective gave a number too large for a float at {_shown(point)}") from None
         if math.isfinite(value):
             return value * self.sign
         if value == -math.inf or (value == math.inf and self.sign < 0):
             return -math.inf
-        raise ValueError(f"the objective gave {value} at {_shown(point)}; it must be finite, or -inf for forbidden")
+        raise InputError(f"the objective gave {value} at {_shown(point)}; it must be finite, or -inf for forbidden")
 
     def checked_values(self, returned: Any, points: np.ndarray) -> np.ndarray:
         values = np.asarray(returned)
         if values.shape != (points.shape[1],):
-            raise ValueError(
+            raise InputError(
                 f"the objective must give shape ({points.shape[1]},) for as many points, but gave {values.shape} "
                 f"for the batch that starts with {_shown(points[:, 0])}"
             )

@@ -11,6 +11,7 @@ from pgmpy.models import DiscreteBayesianNetwork, DiscreteMarkovNetwork, FactorG
 
 from pgeda.models.adf import ADF, over
 from pgeda.models.chains import is_auxiliary, subset, tables_only, with_auxiliaries, without_chains
+from pgeda.models.errors import InputError
 from pgeda.models.network import MERGE, Network, build_families
 from pgeda.models.variables import Variables
 
@@ -121,17 +122,17 @@ def _read_factors(nodes: Any, factors: Sequence[DiscreteFactor]) -> tuple[Variab
             states.setdefault(name, list(factor.state_names[name]))
     names = list(dict.fromkeys([*(node for node in nodes if not isinstance(node, DiscreteFactor)), *states]))
     if missing := [name for name in names if name not in states]:
-        raise ValueError(f"the model has no factor or CPD for {missing[:5]}")
+        raise InputError(f"the model has no factor or CPD for {missing[:5]}")
     variables = Variables([len(states[name]) for name in names], names, [states[name] for name in names])
     scopes, tables = [], []
     for factor in factors:
         weights = np.asarray(factor.values, np.float64)
         if not (np.isfinite(weights) & (weights >= 0)).all():
-            raise ValueError(f"the factor over {factor.variables} has a negative, infinite or NaN weight")
+            raise InputError(f"the factor over {factor.variables} has a negative, infinite or NaN weight")
         for axis, name in enumerate(factor.variables):
             if (labels := list(factor.state_names[name])) != states[name]:
                 if set(labels) != set(states[name]):
-                    raise ValueError(f"{name!r} has the states {states[name]} in one factor and {labels} in another")
+                    raise InputError(f"{name!r} has the states {states[name]} in one factor and {labels} in another")
                 weights = weights.take([labels.index(label) for label in states[name]], axis)
         scopes.append([variables.index(name) for name in factor.variables])
         tables.append(weights)
@@ -158,10 +159,10 @@ def import_network(model: DiscreteBayesianNetwork) -> Network:
     families = {scope[0]: (scope[1:], np.moveaxis(table, 0, -1)) for scope, table in zip(scopes, tables)}
     for variable, name in enumerate(names):
         if variable not in families:
-            raise ValueError(f"the network has no CPD for {name!r}")
+            raise InputError(f"the network has no CPD for {name!r}")
         totals = families[variable][1].sum(axis=-1)
         if np.abs(totals - 1).max() > 0.01:  # pgmpy's own tolerance
-            raise ValueError(f"a row of the CPD of {name!r} sums to {totals.flat[np.abs(totals - 1).argmax()]:g}")
+            raise InputError(f"a row of the CPD of {name!r} sums to {totals.flat[np.abs(totals - 1).argmax()]:g}")
     real = {variable: new for new, variable in enumerate(v for v, name in enumerate(names) if not is_auxiliary(name))}
     all_parents, all_moves = [], []
     for child in real:
@@ -172,7 +173,7 @@ def import_network(model: DiscreteBayesianNetwork) -> Network:
             target = table.argmax(axis=-1).reshape(-1, table.shape[-2] if tested else 1)
             moved = np.argwhere(target != np.arange(len(target))[:, None]).tolist()
             if len(moved) != 1 or len(families[child][0]) > 1 or (table.max(axis=-1) != 1).any():
-                raise ValueError(f"the CPD of {names[links[0]]} was changed; it must stay as exported")
+                raise InputError(f"the CPD of {names[links[0]]} was changed; it must stay as exported")
             row, state = moved[0]
             moves.insert(0, (row, tested[0] if tested else MERGE, state, target[row, state]))
         tested_parents = list(dict.fromkeys(move[1] for move in moves if move[1] != MERGE))

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from pgeda.models.errors import InputError
 from pgeda.models.limits import MAX_POPULATION_ENTRIES, MAX_STATES, MAX_VARIABLES, check_limit
 
 
@@ -22,7 +23,7 @@ def index_array(what: str, values: Any) -> np.ndarray:
         return array.astype(np.int64, copy=False)
     if array.dtype.kind == "f" and (np.abs(array) < 2**62).all() and (array == np.floor(array)).all():
         return array.astype(np.int64)
-    raise ValueError(f"{what} must be whole numbers, not {np.array2string(array, threshold=12)}")
+    raise InputError(f"{what} must be whole numbers, not {np.array2string(array, threshold=12)}")
 
 
 def offsets(sizes: Any) -> np.ndarray:
@@ -35,7 +36,7 @@ def offsets(sizes: Any) -> np.ndarray:
 def require_distinct(what: str, items: Iterable[Hashable]) -> None:
     for item, count in Counter(items).items():
         if count > 1:
-            raise ValueError(f"{what}: {item!r} occurs {count} times")
+            raise InputError(f"{what}: {item!r} occurs {count} times")
 
 
 class Variables:
@@ -49,7 +50,7 @@ class Variables:
     ) -> None:
         self.cardinalities = index_array("cardinalities", cardinalities).copy()
         if self.cardinalities.ndim != 1 or not self.cardinalities.size or self.cardinalities.min() < 1:
-            raise ValueError("there must be at least one variable, each with at least one state")
+            raise InputError("there must be at least one variable, each with at least one state")
         check_limit("variables", len(self), MAX_VARIABLES)
         check_limit("states of one variable", self.cardinalities.max(), MAX_STATES)
         self.dtype = np.uint8 if self.cardinalities.max() <= 256 else np.uint16
@@ -57,13 +58,13 @@ class Variables:
         self.given_states = None if states is None else [list(labels) for labels in states]
         if self.given_names is not None:
             if len(self.given_names) != len(self):
-                raise ValueError(f"there are {len(self)} variables but {len(self.given_names)} names")
+                raise InputError(f"there are {len(self)} variables but {len(self.given_names)} names")
             require_distinct("variable names", self.given_names)
         if (
             self.given_states is not None
             and [len(set(labels)) for labels in self.given_states] != self.cardinalities.tolist()
         ):
-            raise ValueError("each variable needs one distinct name for each of its states")
+            raise InputError("each variable needs one distinct name for each of its states")
 
     @classmethod
     def of_size(cls, n: int, cardinalities: Any = None) -> Variables:
@@ -72,7 +73,7 @@ class Variables:
         if np.ndim(cardinalities) == 0:
             return cls(np.full(n, 2 if cardinalities is None else cardinalities))
         if len(cardinalities) != n:
-            raise ValueError(f"n is {n} but there are {len(cardinalities)} cardinalities")
+            raise InputError(f"n is {n} but there are {len(cardinalities)} cardinalities")
         return cls(cardinalities)
 
     def __len__(self) -> int:
@@ -96,7 +97,7 @@ class Variables:
             return self._position[variable]
         if isinstance(variable, int | np.integer) and 0 <= variable < len(self):
             return int(variable)
-        raise ValueError(f"there is no variable {variable!r} among the {len(self)}")
+        raise InputError(f"there is no variable {variable!r} among the {len(self)}")
 
     def state_index(self, variable: int, state: Hashable) -> int:
         """The position of a named state. 1 matches "1", because files turn names into text."""
@@ -105,7 +106,7 @@ class Variables:
             return labels.index(state)
         if str(state) in (texts := [str(label) for label in labels]):
             return texts.index(str(state))
-        raise ValueError(f"{self.names[variable]!r} has no state {state!r}; its states are {labels[:20]}")
+        raise InputError(f"{self.names[variable]!r} has no state {state!r}; its states are {labels[:20]}")
 
     def matching_states(self, variable: int, labels: Sequence[Hashable]) -> list[int]:
         """Where each of `labels` stands among a variable's states, or -1. One of the two lists must hold the other."""
@@ -115,13 +116,13 @@ class Variables:
         }
         found = [place.get(label, place.get(str(label), -1)) for label in labels]
         if len(set(found) - {-1}) < min(len(own), len(labels)):
-            raise ValueError(f"{self.names[variable]!r} has the states {own} on one side and {labels} on the other")
+            raise InputError(f"{self.names[variable]!r} has the states {own} on one side and {labels} on the other")
         return found
 
     def positions_in(self, other: Variables) -> list[int]:
         """Where each variable stands in `other`, which must have the same names."""
         if different := set(self.names) ^ set(other.names):
-            raise ValueError(f"only one side has the variables {sorted(different, key=str)[:5]}")
+            raise InputError(f"only one side has the variables {sorted(different, key=str)[:5]}")
         return [other.index(name) for name in self.names]
 
     def fixed_states(self, evidence: Any) -> np.ndarray:
@@ -135,11 +136,11 @@ class Variables:
         """Check a user's (N, n) state indices and turn them into a population."""
         rows = index_array("the states of a point", rows)
         if rows.ndim != 2 or rows.shape[1] != len(self):
-            raise ValueError(f"a point has {len(self)} variables, but the array has shape {rows.shape}")
+            raise InputError(f"a point has {len(self)} variables, but the array has shape {rows.shape}")
         outside = rows.view(np.uint64) >= self.cardinalities.view(np.uint64)
         if outside.any():
             row, variable = np.argwhere(outside)[0]
-            raise ValueError(
+            raise InputError(
                 f"{self.names[variable]} is {rows[row, variable]} in point {row}, "
                 f"but its states are 0 to {self.cardinalities[variable] - 1}"
             )

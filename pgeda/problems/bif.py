@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 from pgmpy.readwrite import BIFReader, BIFWriter, XMLBIFReader, XMLBIFWriter
 
+from pgeda.models.errors import InputError
 from pgeda.models.network import Network
 from pgeda.models.pgmpy_forms import import_network
 from pgeda.models.variables import Variables
@@ -46,7 +47,7 @@ def parse_bif(text: str) -> Network:
     try:
         model = (XMLBIFReader if xml else BIFReader)(string=text.strip() + "\n").get_model()
     except Exception as error:  # pgmpy's readers raise whatever a broken file happens to cause.
-        raise ValueError(f"not a valid {'XMLBIF' if xml else 'BIF'} network: {type(error).__name__}: {error}") from None
+        raise InputError(f"not a valid {'XMLBIF' if xml else 'BIF'} network: {type(error).__name__}: {error}") from None
     return _renamed(import_network(model), _unescaped)
 
 
@@ -54,13 +55,13 @@ def _check_rows(text: str) -> None:
     """Name the line of the usual faults, which pgmpy reports without one or reads as zeros."""
     text = re.sub(r"//.*|/\*[\s\S]*?\*/", lambda comment: "\n" * comment[0].count("\n"), text)
     if text.count("{") != text.count("}"):
-        raise ValueError(f"line {line_at(text, len(text.rstrip()))}: a brace is not closed; is the file cut short?")
+        raise InputError(f"line {line_at(text, len(text.rstrip()))}: a brace is not closed; is the file cut short?")
     for row in re.finditer(r"^[ \t]*(table\b|\(.*\))([^;{}]*);", text, re.MULTILINE):
         try:
             total = np.array(row[2].replace(",", " ").split(), np.float64).sum()
         except ValueError:
             total = np.nan
         if not abs(total - (max(np.rint(total), 1) if row[1] == "table" else 1)) <= 0.01:
-            raise ValueError(
+            raise InputError(
                 f"line {line_at(text, row.start())}: expected probabilities that sum to 1: {row[0].strip()[:60]}"
             )

@@ -7,6 +7,7 @@ from typing import Any
 
 from pgeda.models.adf import ADF
 from pgeda.models.coerce import as_adf, as_model
+from pgeda.models.errors import InputError
 from pgeda.models.limits import one_of, whole_number
 from pgeda.models.network import Network
 from pgeda.problems import dimacs, json_form, quadratic, uai
@@ -70,11 +71,11 @@ def _detect(path: PathLike, text: str) -> str:
         name = f"{Path(path).resolve().parent.name}/{Path(path).name}".lower()
         is_qubo = (pairs[:, 0] == pairs[:, 1]).any() or bool(re.search(_BIQMAC_NAME, name))
         if is_qubo == bool(re.search(_MAXCUT_NAME, name)):
-            raise ValueError("this can be a graph or a QUBO matrix: give --format maxcut or --format biqmac")
+            raise InputError("this can be a graph or a QUBO matrix: give --format maxcut or --format biqmac")
         return "biqmac" if is_qubo else "maxcut"
     if re.match(r"\d+([ \t]+-?\d+)+[ \t]+0\s", opening):
         return "wcnf"
-    raise ValueError(
+    raise InputError(
         f"no known format begins with {' '.join(first_line)[:40]!r}: remove that line if it is a title, "
         f"or give --format ({', '.join(_PARSERS)})"
     )
@@ -88,7 +89,7 @@ def looks_like_problem(path: PathLike) -> bool:
         text = read_text(path)
     try:
         return bool(_detect(path, text))
-    except ValueError as error:
+    except InputError as error:
         return "maxcut or" in str(error)
 
 
@@ -100,7 +101,7 @@ def _parse(path: PathLike, format: str | None, instance: int | None = None) -> t
         if instance is None:
             return _PARSERS[format](text), format
         if format != "orlib":
-            raise ValueError(f"only orlib files hold several instances, and this is {format}")
+            raise InputError(f"only orlib files hold several instances, and this is {format}")
         return quadratic.parse_orlib(text, whole_number("instance", instance, 0)), format
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from pgeda.models.adf import ADF, Indicator
 from pgeda.models.coerce import as_adf
+from pgeda.models.errors import InputError
 from pgeda.models.limits import MAX_TABLE_ENTRIES, MAX_VARIABLES, check_limit, one_of, whole_number
 from pgeda.models.terms import build_terms, join_terms
 from pgeda.models.variables import Variables
@@ -35,7 +36,7 @@ def _binary(n: int, scopes: np.ndarray, tables: Any, optimum: float | None = Non
 def _blocks(n: int, k: int, overlap: int = 0) -> np.ndarray:
     step = whole_number("k", k) - whole_number("overlap", overlap, 0)
     if step < 1 or _size(n) < k or (n - k) % step:
-        raise ValueError(f"n = {n} is not filled by blocks of {k} that overlap by {overlap}")
+        raise InputError(f"n = {n} is not filled by blocks of {k} that overlap by {overlap}")
     _ones(k, (n - overlap) // step)
     return np.arange(0, n - k + 1, step)[:, None] + np.arange(k)
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pgeda.models.adf import ADF, Convention, Indicator, over
+from pgeda.models.errors import InputError
 from pgeda.models.limits import one_of, real_number, whole_number
 from pgeda.models.network import Network, build_families
 from pgeda.models.variables import Variables
@@ -64,31 +65,33 @@ def parse_json(text: str) -> ADF | Network:
     try:
         document = json.loads(text)
     except json.JSONDecodeError as error:
-        raise ValueError(f"line {error.lineno}: {error.msg}") from None
+        raise InputError(f"line {error.lineno}: {error.msg}") from None
     except RecursionError:
-        raise ValueError("the JSON is nested too deeply") from None
+        raise InputError("the JSON is nested too deeply") from None
     try:
         one_of("format", document["format"], ["pgeda-adf", "pgeda-network"])
         if document["version"] != VERSION:
-            raise ValueError(f"the format version is {document['version']!r}, and this pgeda reads {VERSION}")
+            raise InputError(f"the format version is {document['version']!r}, and this pgeda reads {VERSION}")
         states = [[_hashable(label) for label in variable["states"]] for variable in document["variables"]]
         names = [_hashable(variable["name"]) for variable in document["variables"]]
         variables = Variables([len(labels) for labels in states], names, states)
         return _adf(document, variables) if document["format"] == "pgeda-adf" else _network(document, variables)
     except KeyError as error:
-        raise ValueError(f"the key {error} is missing") from None
-    except (TypeError, AttributeError, OverflowError) as error:
-        raise ValueError(f"a value has the wrong type ({error})") from None
+        raise InputError(f"the key {error} is missing") from None
+    except InputError:
+        raise
+    except (TypeError, ValueError, AttributeError, OverflowError, IndexError) as error:
+        raise InputError(f"a value has the wrong type ({error})") from None
 
 
 def _known_keys(what: str, mapping: dict[str, Any], keys: str) -> None:
     if unknown := mapping.keys() - keys.split():
-        raise ValueError(f"{what} has the unknown key {min(unknown)!r}")
+        raise InputError(f"{what} has the unknown key {min(unknown)!r}")
 
 
 def _shape(what: str, scope: list[int], sizes: list[int]) -> list[int]:
     if not all(type(variable) is int and 0 <= variable < len(sizes) for variable in scope):
-        raise ValueError(f"{what} names the variables {scope}, but they run from 0 to {len(sizes) - 1}")
+        raise InputError(f"{what} names the variables {scope}, but they run from 0 to {len(sizes) - 1}")
     return [sizes[variable] for variable in scope]
 
 
@@ -102,7 +105,7 @@ def _adf(document: dict[str, Any], variables: Variables) -> ADF:
         if "table" not in term:
             tables.append(Indicator(term["states"], float(term["value"]), float(term.get("otherwise", 0))))
         elif (table := np.array(term["table"], np.float64)).size != math.prod(shape):
-            raise ValueError(f"term {number} has {table.size} entries, but its scope needs {math.prod(shape)}")
+            raise InputError(f"term {number} has {table.size} entries, but its scope needs {math.prod(shape)}")
         else:
             tables.append(table.reshape(shape))
     function = over(
@@ -115,7 +118,7 @@ def _adf(document: dict[str, Any], variables: Variables) -> ADF:
     if document.get("grid") is not None:
         grid = [whole_number("a side of the grid", side) for side in document["grid"]]
         if len(grid) != 2 or grid[0] * grid[1] != function.n:
-            raise ValueError(f"a grid of {grid} does not hold {function.n} variables")
+            raise InputError(f"a grid of {grid} does not hold {function.n} variables")
         function.grid = (grid[0], grid[1])
     return function
 
@@ -123,7 +126,7 @@ def _adf(document: dict[str, Any], variables: Variables) -> ADF:
 def _network(document: dict[str, Any], variables: Variables) -> Network:
     families, sizes = document["families"], variables.cardinalities.tolist()
     if len(families) != len(variables):
-        raise ValueError(f"there are {len(variables)} variables but {len(families)} families")
+        raise InputError(f"there are {len(variables)} variables but {len(families)} families")
     tables = []
     for child, family in enumerate(families):
         what, parents = f"family {child}", family["parents"]
@@ -133,12 +136,12 @@ def _network(document: dict[str, Any], variables: Variables) -> Network:
             row_count = 1 + max(whole_number("a new row", move[3], 0) for move in moves)
             limits = {parent: sizes[parent] for parent in parents} | {-1: 1}
             if not all(row in range(row_count) and state in range(limits.get(v, 0)) for row, v, state, _ in moves):
-                raise ValueError(f"a move of {what} names a row, parent or state that it does not have")
+                raise InputError(f"a move of {what} names a row, parent or state that it does not have")
         rows = np.array(family["rows"], np.float64)
         if len(set(parents)) < len(parents) or rows.shape != (row_count, sizes[child]):
-            raise ValueError(f"{what} needs distinct parents and {row_count} rows of {sizes[child]} probabilities")
+            raise InputError(f"{what} needs distinct parents and {row_count} rows of {sizes[child]} probabilities")
         if not ((rows >= 0).all() and np.allclose(rows.sum(axis=1), 1, atol=0.01)):
-            raise ValueError(f"a row of {what} is not a probability distribution")
+            raise InputError(f"a row of {what} is not a probability distribution")
         tables.append(rows.ravel())
     structure = build_families(
         variables.cardinalities,

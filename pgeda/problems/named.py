@@ -10,6 +10,7 @@ from typing import Any
 
 from pgeda import problems
 from pgeda.models.adf import ADF
+from pgeda.models.errors import InputError
 from pgeda.problems.files import read_problem, with_evidence, with_sense
 
 BUILT_IN: dict[str, Callable[..., ADF]] = {
@@ -30,13 +31,13 @@ def parse_call(spec: str) -> tuple[str, list[Any], dict[str, Any]]:
     """Split "name:value,key=value" or "name(value,key=value)". A value may itself have the second form."""
     parts = re.fullmatch(r"\s*([\w-]*)\s*(?::(.*)|\((.*)\))?\s*", spec)
     if not parts:
-        raise ValueError(f"cannot read {spec!r}: expected name:key=value,key=value")
+        raise InputError(f"cannot read {spec!r}: expected name:key=value,key=value")
     arguments, settings = [], {}
     for setting in filter(str.strip, re.split(r",(?![^(]*\))", parts[2] or parts[3] or "")):
         if not (keyed := re.fullmatch(r"\s*(\w+)\s*=(.*)", setting)):
             arguments.append(_literal(setting.strip()))
         elif keyed[1].lower() in settings:
-            raise ValueError(f"{spec!r} gives {keyed[1]} twice")
+            raise InputError(f"{spec!r} gives {keyed[1]} twice")
         else:
             settings[keyed[1].lower()] = _literal(keyed[2].strip())
     return parts[1].lower(), arguments, settings
@@ -48,13 +49,13 @@ def call(name: str, factory: Callable[..., Any], arguments: list[Any], settings:
     known = f"its settings are {', '.join(signature.parameters) or 'none'}"
     for key, value in settings.items():
         if key not in signature.parameters:
-            raise ValueError(f"{name} has no setting {key!r}; {known}")
+            raise InputError(f"{name} has no setting {key!r}; {known}")
         if "bool" in str(signature.parameters[key].annotation) and value not in (True, False, None):
-            raise ValueError(f"{name}: {key} must be true or false, not {value!r}")
+            raise InputError(f"{name}: {key} must be true or false, not {value!r}")
     try:
         return factory(*arguments, **settings)
     except TypeError as error:
-        raise ValueError(f"{name}: {error}; {known}") from None
+        raise InputError(f"{name}: {error}; {known}") from None
 
 
 def is_built_in(spec: str, folder: str = ".") -> bool:
@@ -79,9 +80,9 @@ def imported_function(spec: str, folder: str = ".") -> Callable[..., Any]:
     try:
         function = pkgutil.resolve_name(f"{module}:{name}")
     except Exception as error:
-        raise ValueError(f"cannot load {spec}: {type(error).__name__}: {error}") from None
+        raise InputError(f"cannot load {spec}: {type(error).__name__}: {error}") from None
     if not callable(function):
-        raise ValueError(f"{spec} is not a function")
+        raise InputError(f"{spec} is not a function")
     return function
 
 
@@ -95,9 +96,9 @@ def named_problem(
 ) -> ADF:
     if is_built_in(spec, folder):
         if format is not None or instance is not None:
-            raise ValueError(f"a format or an instance applies to a file, and {spec} is a built-in problem")
+            raise InputError(f"a format or an instance applies to a file, and {spec} is a built-in problem")
         name, arguments, settings = parse_call(spec)
         return with_evidence(with_sense(call(name, BUILT_IN[name], arguments, settings), sense), evidence)
     if not Path(folder, spec).exists():
-        raise ValueError(f"{spec} is neither a file nor a built-in problem ({', '.join(BUILT_IN)})")
+        raise InputError(f"{spec} is neither a file nor a built-in problem ({', '.join(BUILT_IN)})")
     return read_problem(Path(folder, spec), format, sense, instance, evidence)

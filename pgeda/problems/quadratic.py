@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from pgeda.models.adf import ADF, Convention
+from pgeda.models.errors import InputError
 from pgeda.models.limits import MAX_VARIABLES
 from pgeda.models.terms import build_terms, join_terms
 from pgeda.models.variables import Variables
@@ -67,7 +68,7 @@ def parse_orlib(text: str, instance: int | None = None) -> ADF:
     count = numbers.integer(0, 1, _MOST_ENTRIES, "a number of instances")
     instance = 1 if instance is None and count == 1 else instance
     if instance is None or not 1 <= instance <= count:
-        raise ValueError(f"the file holds {count} instances: choose one from 1 to {count} with --instance")
+        raise InputError(f"the file holds {count} instances: choose one from 1 to {count} with --instance")
     instances, position = [], 1
     for _ in range(count):
         entries, position = _instance(numbers, position)
@@ -80,7 +81,7 @@ def parse_orlib(text: str, instance: int | None = None) -> ADF:
 def parse_qubo(text: str) -> ADF:
     text, layout = without_comments(text), "p qubo 0 VARIABLES DIAGONALS COUPLERS"
     if not (header := re.match(r"\s*(p[ \t]+qubo[ \t]+\S+)", text)):
-        raise ValueError(f"the first line that is not a comment must be '{layout}'")
+        raise InputError(f"the first line that is not a comment must be '{layout}'")
     numbers = Numbers(without_words(text, header, 1))
     numbers.records(0, 1, 3, layout)
     n = numbers.integer(0, 1, MAX_VARIABLES, "a number of variables")

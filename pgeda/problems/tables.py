@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pgeda.models.errors import InputError
 from pgeda.models.frames import ADVICE_ON_EMPTY_CELLS
 from pgeda.models.limits import one_of
 from pgeda.models.variables import require_distinct
@@ -32,7 +33,7 @@ def read_table(path: PathLike, header: bool | None = None, case: str | None = No
             if "" in first_row:
                 column = first_row.index("")
                 line = cells.index[cells.iloc[:, column] != ""][0]
-                raise ValueError(
+                raise InputError(
                     f"line {line} has a cell in column {column + 1}, which line {first_line} does not name"
                 )
             require_distinct(f"line {first_line}: column names (give --no-header if these are data)", first_row)
@@ -40,12 +41,12 @@ def read_table(path: PathLike, header: bool | None = None, case: str | None = No
         else:
             cells = cells.set_axis([f"x{column}" for column in range(cells.shape[1])], axis=1)
         if cells.empty:
-            raise ValueError("there is a header but no rows")
+            raise InputError("there is a header but no rows")
         if len(empty := np.argwhere((cells == "").to_numpy())):
             places = "; ".join(
                 f"line {cells.index[row]}, column {cells.columns[column]!r}" for row, column in empty[:3]
             )
-            raise ValueError(f"{len(empty)} empty cells, first at {places}: {ADVICE_ON_EMPTY_CELLS}")
+            raise InputError(f"{len(empty)} empty cells, first at {places}: {ADVICE_ON_EMPTY_CELLS}")
         return pd.DataFrame({name: _states(column.array, name, case) for name, column in cells.items()})
 
 
@@ -65,13 +66,13 @@ def _cells(text: str) -> pd.DataFrame:
     """Every cell as trimmed text, indexed by line, without blank rows and columns."""
     lines = list(islice(filter(lambda line: line.strip(" \t\n,;"), io.StringIO(text)), 20))
     if not lines:
-        raise ValueError("the table has no cells")
+        raise InputError("the table has no cells")
     separator = _separator(lines)
     try:
         opening = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
         filled = [sum(bool(cell.strip()) for cell in row) for row in opening]
         if filled[0] == 1 < max(filled) and opening[0][0].strip():
-            raise ValueError(
+            raise InputError(
                 f"{lines[0].strip()[:40]!r} looks like a title row; delete it, so that the header is first"
             )
         skipped = text[: text.index(lines[0])].count("\n")
@@ -87,7 +88,7 @@ def _cells(text: str) -> pd.DataFrame:
             skipinitialspace=True,
         )
     except (csv.Error, pd.errors.ParserError) as error:
-        raise ValueError(str(error).rpartition("C error: ")[2].strip()) from None
+        raise InputError(str(error).rpartition("C error: ")[2].strip()) from None
     cells = pd.DataFrame({key: _mapped(pd.Categorical(column), _trimmed) for key, column in raw.items()})
     cells.index += skipped + 1
     is_filled = cells != ""
@@ -111,7 +112,7 @@ def _has_header(cells: pd.DataFrame) -> bool:
     if numeric and (all(recurs) or len(set(first_row)) < len(first_row)):
         return False
     if all(recurs) or (numeric and any(recurs) and first_row != [str(column) for column in range(len(first_row))]):
-        raise ValueError(f"line {cells.index[0]} can be the header or data: give --header or --no-header")
+        raise InputError(f"line {cells.index[0]} can be the header or data: give --header or --no-header")
     return True
 
 
@@ -122,7 +123,7 @@ def _states(column: pd.Categorical, name: str, case: str | None) -> pd.Categoric
     spelling: dict[str, str] = {}
     for label in column.value_counts().sort_values(ascending=False, kind="stable").index:
         if spelling.setdefault(label.casefold(), label) != label and case is None:
-            raise ValueError(
+            raise InputError(
                 f"column {name!r} has {spelling[label.casefold()]!r} and {label!r}, which differ only in letter case: "
                 "give --case fold if they are one state, or --case keep if they are two"
             )

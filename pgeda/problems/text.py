@@ -3,16 +3,19 @@
 import lzma
 import os
 import re
+import tomllib
 import uuid
 import warnings
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from xopen import xopen
 
+from pgeda.models.errors import InputError
 from pgeda.models.limits import MAX_FILE_CHARACTERS, check_limit
 
 PathLike = str | os.PathLike[str]
@@ -24,7 +27,7 @@ def naming(path: PathLike) -> Iterator[None]:
     """Put the file's name in front of the errors that its content causes."""
     try:
         yield
-    except ValueError as error:
+    except InputError as error:
         error.args = (f"{path}: {error}",)
         raise
 
@@ -35,15 +38,22 @@ def read_text(path: PathLike) -> str:
         with xopen(path, encoding="utf-8-sig", threads=0) as file:
             text = file.read(MAX_FILE_CHARACTERS + 1)
     except UnicodeDecodeError:
-        raise ValueError("the encoding is not UTF-8; save the file as UTF-8 text") from None
+        raise InputError("the encoding is not UTF-8; save the file as UTF-8 text") from None
     except (EOFError, lzma.LZMAError, zlib.error) as error:
-        raise ValueError(f"the compressed file is damaged ({error})") from None
+        raise InputError(f"the compressed file is damaged ({error})") from None
     check_limit("characters in the file", len(text), MAX_FILE_CHARACTERS)
     if "\0" in text:
-        raise ValueError("the encoding is not UTF-8 (the file has zero bytes); save the file as UTF-8 text")
+        raise InputError("the encoding is not UTF-8 (the file has zero bytes); save the file as UTF-8 text")
     if not text or text.isspace():
-        raise ValueError("the file is empty")
+        raise InputError("the file is empty")
     return text
+
+
+def read_toml(path: PathLike) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(str(error)) from None
 
 
 def content_suffix(path: PathLike) -> str:
@@ -54,7 +64,7 @@ def content_suffix(path: PathLike) -> str:
 
 def check_destination(path: PathLike) -> None:
     if not Path(path).resolve().parent.is_dir() or Path(path).is_dir():
-        raise ValueError(f"cannot write {path}: it must be a file in a folder that exists")
+        raise InputError(f"cannot write {path}: it must be a file in a folder that exists")
 
 
 def write_text(path: PathLike, text: str | bytes) -> None:
@@ -90,12 +100,12 @@ class Numbers:
         if len(self.values) != len(self.starts):
             raise self._bad_word()
 
-    def _bad_word(self) -> ValueError:
+    def _bad_word(self) -> InputError:
         number = re.compile(r"[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|inf|nan)", re.IGNORECASE)
         for word in re.finditer(r"[^ \t\n\r\f\v]+", self.text):
             if not number.fullmatch(word[0]):
-                return ValueError(f"line {line_at(self.text, word.start())}: {word[0][:40]!r} is not a number")
-        return ValueError("the file holds something other than numbers")
+                return InputError(f"line {line_at(self.text, word.start())}: {word[0][:40]!r} is not a number")
+        return InputError("the file holds something other than numbers")
 
     def __len__(self) -> int:
         return len(self.values)
@@ -103,8 +113,8 @@ class Numbers:
     def word(self, position: int) -> str:
         return self.text[self.starts[position] : self.starts[position] + 2000].split(maxsplit=1)[0]
 
-    def error(self, position: int, message: str) -> ValueError:
-        return ValueError(f"line {self.lines[min(position, len(self) - 1)] if len(self) else 1}: {message}")
+    def error(self, position: int, message: str) -> InputError:
+        return InputError(f"line {self.lines[min(position, len(self) - 1)] if len(self) else 1}: {message}")
 
     def need(self, count: int, what: str) -> None:
         if len(self) < count:

@@ -7,6 +7,7 @@ import numpy as np
 
 from pgeda.models.adf import ADF, Convention
 from pgeda.models.chains import tables_only
+from pgeda.models.errors import InputError
 from pgeda.models.limits import MAX_STATES, MAX_TABLE_ENTRIES, MAX_VARIABLES
 from pgeda.models.terms import build_terms, term_of_slot
 from pgeda.models.variables import Variables, offsets
@@ -16,7 +17,7 @@ from pgeda.problems.text import Numbers, line_at, without_words
 def parse_uai(text: str) -> ADF:
     text = re.sub(r"#.*", "", text.lower())
     if not (kind := re.match(r"\s*(markov|bayes)\s", text)):
-        raise ValueError(f"line {line_at(text, len(text) - len(text.lstrip()))}: expected MARKOV or BAYES")
+        raise InputError(f"line {line_at(text, len(text) - len(text.lstrip()))}: expected MARKOV or BAYES")
     numbers = Numbers(without_words(text, kind, 1))
     n = numbers.integer(0, 1, MAX_VARIABLES, "a number of variables")
     numbers.need(n + 1, f"its {n:,} domain sizes")

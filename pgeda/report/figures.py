@@ -14,6 +14,7 @@ from matplotlib.patches import Patch
 from pgeda.analysis.accuracy import Edges, model_edges
 from pgeda.models.adf import ADF
 from pgeda.models.coerce import as_adf, as_model
+from pgeda.models.errors import InputError
 from pgeda.models.network import Network
 from pgeda.search.results import Generation, Result
 from pgeda.search.selection import SDS, Tournament, Truncation
@@ -167,7 +168,7 @@ def accuracy(
     """Columns that `accuracy_recorder` added to a history, against the generation."""
     axes, table = _axes(axes), history.history if isinstance(history, Result) else history
     if missing := [column for column in columns if column not in table]:
-        raise ValueError(
+        raise InputError(
             f"the history has no column {missing[0]!r}; run with record={{'accuracy': pgeda.accuracy_recorder(f)}}"
         )
     for column in columns:

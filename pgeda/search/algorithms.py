@@ -17,6 +17,7 @@ from pgeda.learning.trees import grow_trees
 from pgeda.models.adf import ADF, over
 from pgeda.models.coerce import as_adf
 from pgeda.models.compiled import random_stream
+from pgeda.models.errors import InputError
 from pgeda.models.limits import check_limit, one_of, real_number, whole_number
 from pgeda.models.network import Network
 from pgeda.search.loop import Learner, Loop
@@ -75,7 +76,7 @@ class FDA(_Counting):
 
     def learner_for(self, task: Task, size: int) -> Learner:
         if task.known is None and isinstance(self.factorization, str | None):
-            raise ValueError(
+            raise InputError(
                 "FDA needs an ADF, or for a black box a list of sets as `factorization`; LFDA learns its own"
             )
         function = task.known or over(task.variables, [], [])

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pgeda.models.errors import InputError
 from pgeda.models.limits import whole_number
 from pgeda.models.objective import Objective
 from pgeda.problems.text import PathLike, naming, write_text
@@ -42,10 +43,10 @@ class Checkpoint:
             except (ValueError, KeyError, TypeError):
                 is_ours = False
             if not is_ours:
-                raise ValueError("this is not a pgeda checkpoint; choose another file name")
+                raise InputError("this is not a pgeda checkpoint; choose another file name")
             for key in ["version", "cardinalities", *([] if seed is None else ["seed"])]:
                 if header.get(key) != expected[key]:
-                    raise ValueError(f"the checkpoint has {key} {header.get(key)}, but this run has {expected[key]}")
+                    raise InputError(f"the checkpoint has {key} {header.get(key)}, but this run has {expected[key]}")
             for number, line in enumerate(iter(file.readline, b""), 2):
                 if not line.endswith(b"\n"):  # The run was killed while it wrote this line.
                     file.truncate(file.tell() - len(line))
@@ -57,7 +58,7 @@ class Checkpoint:
                         objective.checked_value(-math.inf if value is None else value, point)
                     )
                 except (ValueError, TypeError) as error:
-                    raise ValueError(f"line {number} is damaged: {error}") from None
+                    raise InputError(f"line {number} is damaged: {error}") from None
         return stored_seed
 
     def recall(self, point: np.ndarray) -> float | None:

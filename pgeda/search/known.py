@@ -10,6 +10,7 @@ from pgeda.inference.exact import forced_states
 from pgeda.inference.orders import best_tree
 from pgeda.models.adf import ADF, Boltzmann
 from pgeda.models.chains import tables_only
+from pgeda.models.errors import InputError
 from pgeda.models.limits import MEMORY_LIMIT, real_number, whole_number
 from pgeda.models.terms import evaluate, finite_ranges, upper_bound
 from pgeda.search.annealing import Annealer
@@ -28,7 +29,7 @@ def stated_beta(function: ADF) -> float:
 
 def _known(task: Task, name: str) -> ADF:
     if task.known is None:
-        raise ValueError(f"{name} needs an ADF or a pgmpy model, not a black box")
+        raise InputError(f"{name} needs an ADF or a pgmpy model, not a black box")
     return task.known
 
 

@@ -8,6 +8,7 @@ from pgeda.inference.updates import local_ranges, softened
 from pgeda.learning.sample import take
 from pgeda.models.adf import ADF
 from pgeda.models.compiled import inner, kernel
+from pgeda.models.errors import InputError
 from pgeda.models.limits import one_of, real_number
 from pgeda.models.network import Network
 from pgeda.models.terms import Incidence, Terms, incidence
@@ -109,7 +110,7 @@ class SubstructuralSearch:
 
     def improve(self, task: Task, offspring: Population, model: object, evaluated: Population) -> Steps[None]:
         if not isinstance(model, Network):
-            raise ValueError("substructural search needs an algorithm that learns a Bayesian network")
+            raise InputError("substructural search needs an algorithm that learns a Bayesian network")
         chosen = np.flatnonzero(task.rng.random(offspring.size) < self.probability)
         if not len(chosen):
             return

@@ -13,6 +13,7 @@ from pgeda.inference.distributions import draw
 from pgeda.learning.sample import Sample
 from pgeda.models.adf import ADF
 from pgeda.models.coerce import as_adf, as_model
+from pgeda.models.errors import InputError
 from pgeda.models.limits import whole_number
 from pgeda.models.network import Network
 from pgeda.search.replacement import Elitist
@@ -115,7 +116,7 @@ class Loop:
     def _weights(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         weights = np.asarray(self.selection(values.copy(), rng))
         if weights.shape != values.shape or not (weights.min() >= 0 and 0 < weights.max() < np.inf):
-            raise ValueError(
+            raise InputError(
                 f"the selection must give {len(values)} finite weights of at least 0, not all 0, but gave {weights}"
             )
         return weights
@@ -137,7 +138,7 @@ class Loop:
             or not survivors.size
             or not 0 <= survivors.min() <= survivors.max() < total
         ):
-            raise ValueError(f"the replacement must give positions from 0 to {total - 1}, but gave {survivors}")
+            raise InputError(f"the replacement must give positions from 0 to {total - 1}, but gave {survivors}")
         kept = len(survivors) - offspring.size
         if (
             kept >= 0

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pgeda.models.errors import InputError
 from pgeda.models.limits import one_of
 from pgeda.models.objective import Objective
 from pgeda.problems.text import PathLike
@@ -56,7 +57,7 @@ def maximize(
     with ExitStack() as stack:
         if checkpoint is not None:
             if objective.known is not None:
-                raise ValueError("a checkpoint logs the evaluations of a black box, and this function is an ADF")
+                raise InputError("a checkpoint logs the evaluations of a black box, and this function is an ADF")
             log = Checkpoint(checkpoint, objective, seed)
             seed = log.seed
             stack.enter_context(log.file)
@@ -135,7 +136,7 @@ class Optimizer:
 
     def _pending(self) -> np.ndarray:
         if self.done:
-            raise ValueError(f"the run has stopped ({self._driver.stop_reason}); see `result`")
+            raise InputError(f"the run has stopped ({self._driver.stop_reason}); see `result`")
         return self._driver.pending
 
     def ask(self) -> np.ndarray:

@@ -12,6 +12,7 @@ from pgeda.learning.stepwise import StepwiseFit
 from pgeda.models.adf import ADF
 from pgeda.models.coerce import as_model
 from pgeda.models.compiled import kernel
+from pgeda.models.errors import InputError
 from pgeda.models.limits import one_of, real_number
 from pgeda.models.network import Families, Network, rows_of_lanes
 from pgeda.models.terms import LANES
@@ -88,7 +89,7 @@ def fitness_surrogate(model: Any, x: Any, values: Any, method: str = "least_squa
         raise TypeError("a surrogate needs a Bayesian network")
     points, values = network.variables.population(x), np.array(values, np.float64)
     if values.shape != (points.shape[1],) or not (values < np.inf).all():
-        raise ValueError(f"there must be one value, finite or -inf, for each of the {points.shape[1]} points")
+        raise InputError(f"there must be one value, finite or -inf, for each of the {points.shape[1]} points")
     fitted = fit_fitness(network, points, values, method)
     return network.adf_of(fitted.entries, fitted.mean)
 
@@ -127,7 +128,7 @@ class Relaxation:
             allowed = values > -np.inf
             return self.stepwise.fit(points[:, allowed], values[allowed]) if allowed.any() else self.stepwise
         if not isinstance(model, Network):
-            raise ValueError(f"a {self.surrogate.method} surrogate needs an algorithm that learns a Bayesian network")
+            raise InputError(f"a {self.surrogate.method} surrogate needs an algorithm that learns a Bayesian network")
         return fit_fitness(model, points, values, self.surrogate.method)
 
     def first_population(self, points: np.ndarray) -> Steps[Population]:

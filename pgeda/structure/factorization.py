@@ -20,6 +20,7 @@ from pgeda.inference.elimination import TooWideError
 from pgeda.inference.orders import WIDEST, Hypergraph, best_tree
 from pgeda.models.adf import ADF
 from pgeda.models.coerce import as_adf
+from pgeda.models.errors import InputError
 from pgeda.models.limits import one_of, whole_number
 from pgeda.models.network import Families, build_families
 from pgeda.models.terms import finite_ranges, terms_with_zeros
@@ -239,7 +240,7 @@ def _grid(function: ADF) -> Factorization:
         gaps = Counter(second - first for first, second in function.edges() if second - first > 1)
         columns = max(gaps, key=gaps.__getitem__, default=function.n)
         if function.n % columns or len(gaps) > 3:
-            raise ValueError("the grid factorization needs a lattice whose variables are numbered row by row")
+            raise InputError("the grid factorization needs a lattice whose variables are numbered row by row")
     families = []
     for cell in range(function.n):
         row, column = divmod(cell, columns)
@@ -262,7 +263,7 @@ def factorize(f: Any, method: Any = "junction_tree", max_clique: int | None = No
         method = [[method.function.variables.names[variable] for variable in members] for members in method.sets]
     if not isinstance(method, str):
         if not isinstance(method, Iterable):
-            raise ValueError(f"a factorization is a method's name or a list of sets of variables, not {method!r}")
+            raise InputError(f"a factorization is a method's name or a list of sets of variables, not {method!r}")
         sets = [[function.variables.index(variable) for variable in members] for members in method]
         for position, members in enumerate(sets):
             require_distinct(f"the variables of set {position}", members)
@@ -280,7 +281,7 @@ def factorize(f: Any, method: Any = "junction_tree", max_clique: int | None = No
             _grid(function) if method == "grid" else Factorization(function, filter(None, function.scopes), method)
         )
     if factorization.largest_clique > cap:
-        raise ValueError(f"a set has {factorization.largest_clique} variables, but max_clique is {max_clique}")
+        raise InputError(f"a set has {factorization.largest_clique} variables, but max_clique is {max_clique}")
     return factorization
 
 

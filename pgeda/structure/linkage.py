@@ -10,6 +10,7 @@ import numpy as np
 
 from pgeda.inference.enumeration import Enumeration
 from pgeda.models.adf import as_table
+from pgeda.models.errors import InputError
 from pgeda.models.limits import check_limit, real_number, whole_number
 from pgeda.models.objective import Objective
 from pgeda.structure.discovery import random_points
@@ -31,12 +32,12 @@ class Linkage:
 
 def _require_bits(objective: Objective, method: str) -> None:
     if (objective.variables.cardinalities != 2).any():
-        raise ValueError(f"{method} needs binary variables; pgeda.discover takes any")
+        raise InputError(f"{method} needs binary variables; pgeda.discover takes any")
 
 
 def _require_finite(values: Any) -> None:
     if np.min(values) == -np.inf:
-        raise ValueError("the function forbids some points, so its differences are undefined")
+        raise InputError("the function forbids some points, so its differences are undefined")
 
 
 def walsh_transform(values: np.ndarray) -> np.ndarray:

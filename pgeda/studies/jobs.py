@@ -19,6 +19,7 @@ from pgeda.inference.exact import Exact
 from pgeda.learning.learn_fg import LearnFG
 from pgeda.learning.sample import Sample
 from pgeda.models.adf import ADF
+from pgeda.models.errors import InputError
 from pgeda.problems.named import imported_function, is_function_name, named_problem
 from pgeda.search.named import named_algorithm
 from pgeda.search.optimize import maximize
@@ -112,7 +113,7 @@ def _optimum(job: Job) -> dict[str, Any]:
     except TooWideError:
         result = maximize(function, seed=0)
     if not result.feasible:
-        raise ValueError("the problem is infeasible" if result.proved else "no feasible point was found; give a target")
+        raise InputError("the problem is infeasible" if result.proved else "no feasible point was found; give a target")
     return {"target": result.value, "optimum": "proved" if result.proved else "best known"}
 
 

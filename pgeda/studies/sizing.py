@@ -3,6 +3,7 @@
 from dataclasses import is_dataclass, replace
 from typing import Any
 
+from pgeda.models.errors import InputError
 from pgeda.models.limits import real_number, whole_number
 from pgeda.search.named import named_algorithm
 from pgeda.search.optimize import maximize
@@ -13,7 +14,7 @@ _SIZING_SEEDS = 10**9  # Apart from a study's own seeds, whose failure rate is t
 
 def with_population(algorithm: Any, size: int) -> Any:
     if not (is_dataclass(algorithm := named_algorithm(algorithm)) and hasattr(algorithm, "population")):
-        raise ValueError(f"{algorithm!r} has no population to set")
+        raise InputError(f"{algorithm!r} has no population to set")
     return replace(algorithm, population=size)
 
 
@@ -46,7 +47,7 @@ def minimal_population(
     too_few, enough = 0, min(_FIRST_SIZE, whole_number("largest", largest))
     while not is_enough(enough):
         if enough == largest:
-            raise ValueError(f"even a population of {largest:,} fails too often")
+            raise InputError(f"even a population of {largest:,} fails too often")
         too_few, enough = enough, min(2 * enough, largest)
     while enough - too_few > max(real_number("tolerance", tolerance, 0) * enough, 1):
         middle = (too_few + enough) // 2

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
+from pgeda.models.errors import InputError
 from pgeda.models.limits import real_number, whole_number
 
 
@@ -46,7 +47,7 @@ def bootstrap_interval(values: Sequence[float], confidence: float = 0.95, seed: 
 def scaling_exponent(sizes: Sequence[float], costs: Sequence[float], confidence: float = 0.95) -> Interval:
     """The b of cost = a * size^b, by least squares on the logs, with its t interval."""
     if len(sizes) != len(costs) or len(set(sizes)) < 2 or not min(*sizes, *costs) > 0:
-        raise ValueError("a scaling exponent needs one positive cost for each of at least two positive sizes")
+        raise InputError("a scaling exponent needs one positive cost for each of at least two positive sizes")
     fit = stats.linregress(np.log(sizes), np.log(costs))
     margin = fit.stderr * stats.t.ppf((1 + confidence) / 2, len(sizes) - 2)
     return Interval(float(fit.slope), float(fit.slope - margin), float(fit.slope + margin))
@@ -55,6 +56,6 @@ def scaling_exponent(sizes: Sequence[float], costs: Sequence[float], confidence:
 def rank_test(first: Sequence[float], second: Sequence[float]) -> RankTest:
     """The two-sided Mann-Whitney test. Give a run that failed the cost `inf`."""
     if not len(first) or not len(second):
-        raise ValueError("a rank test needs at least one value in each group")
+        raise InputError("a rank test needs at least one value in each group")
     test = stats.mannwhitneyu(second, first)
     return RankTest(float(test.statistic) / (len(first) * len(second)), float(np.nan_to_num(test.pvalue, nan=1.0)))

@@ -5,6 +5,7 @@ import sqlite3
 from importlib.metadata import version
 from typing import Any
 
+from pgeda.models.errors import InputError
 from pgeda.problems.text import PathLike, check_destination
 
 _APPLICATION, FORMAT_VERSION = 0x70676564, 1
@@ -30,7 +31,7 @@ class Store:
                 database.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version")
             )
         except sqlite3.DatabaseError as error:
-            raise ValueError(f"{path} cannot hold a study: {error}") from None
+            raise InputError(f"{path} cannot hold a study: {error}") from None
         if (application, found) != (_APPLICATION, FORMAT_VERSION):
             database.close()
             cause = (
@@ -38,7 +39,7 @@ class Store:
                 if application == _APPLICATION
                 else "is another program's database"
             )
-            raise ValueError(f"{path} {cause}; choose another file")
+            raise InputError(f"{path} {cause}; choose another file")
         database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
 
     def get(self, key: str) -> dict[str, Any] | None:

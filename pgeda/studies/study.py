@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 import re
-import tomllib
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import product
@@ -18,10 +17,11 @@ from pgeda.analysis.comparison import compare
 from pgeda.analysis.sample_size import kl_against_sample_size
 from pgeda.models.adf import ADF
 from pgeda.models.coerce import as_adf
+from pgeda.models.errors import InputError
 from pgeda.models.limits import one_of, real_number, whole_number
 from pgeda.models.objective import Objective
 from pgeda.models.variables import require_distinct
-from pgeda.problems.text import PathLike, naming, read_text
+from pgeda.problems.text import PathLike, naming, read_toml
 from pgeda.search.algorithms import FDA
 from pgeda.search.known import Annealing, ExactSearch
 from pgeda.search.named import named_algorithm
@@ -102,18 +102,15 @@ class Study(Case):
             first = error.errors()[0]
             place = " ".join(str(part + 1 if isinstance(part, int) else part) for part in first["loc"])
             if first["type"] == "extra_forbidden":
-                raise ValueError(f"{place}: unknown key; the keys are {', '.join(Study.model_fields)}") from None
-            raise ValueError(f"{place}: {first['msg'].lower()}, not {first['input']!r}") from None
+                raise InputError(f"{place}: unknown key; the keys are {', '.join(Study.model_fields)}") from None
+            raise InputError(f"{place}: {first['msg'].lower()}, not {first['input']!r}") from None
 
     @classmethod
     def read(cls, path: PathLike) -> Study:
         """Read a TOML file. The paths in it start from its folder."""
         with naming(path):
-            study = cls(
-                **{"title": Path(path).stem}
-                | tomllib.loads(read_text(path))
-                | {"folder": str(Path(path).resolve().parent)}
-            )
+            keys = {"title": Path(path).stem} | read_toml(path) | {"folder": str(Path(path).resolve().parent)}
+            study = cls(**keys)
             study._planned(quick=False)
         return study
 
@@ -143,7 +140,7 @@ class Study(Case):
         arguments = problem.arguments()
         n = len(Objective(arguments["function"], arguments.get("n"), arguments.get("cardinalities")).variables)
         if not isinstance(problem.function, ADF) and (case.kind != "optimize" or case.accuracy):
-            raise ValueError(f"{source} is a black box, and this study needs the function's structure")
+            raise InputError(f"{source} is a black box, and this study needs the function's structure")
         return problem, n
 
     def _planned(self, quick: bool) -> list[_Run]:
@@ -151,7 +148,7 @@ class Study(Case):
         problems: dict[Any, tuple[Problem, int]] = {}
         for number, case in enumerate(self._cases(quick)):
             if case.problems is None:
-                raise ValueError("problems: name at least one")
+                raise InputError("problems: name at least one")
             for name, listed in ({"problems": case.problems, "algorithms": case.algorithms} | case.settings).items():
                 require_distinct(name, [value for value in listed if isinstance(value, str | int | float)])
             algorithms = case.algorithms if case.kind == "optimize" else [None]
@@ -178,7 +175,7 @@ class Study(Case):
                         problems[key] = self._problem(case, instance)
                     problem, n = problems[key]
                     if population == "minimal" and case.target is None and not isinstance(problem.function, ADF):
-                        raise ValueError(f"a minimal population for {source} needs a target")
+                        raise InputError(f"a minimal population for {source} needs a target")
                     job = Job(case.kind, problem, seed, algorithm, settings)
                     runs.append(_Run(case, labels | {"n": n, "seed": seed}, job, population, factor))
         return runs
@@ -226,7 +223,7 @@ def _check(case: Case, algorithm: Any, settings: dict[str, Any], population: Any
             isinstance(built, FDA) and built.factorization is None
         )
         if case.black_box and needs_terms:
-            raise ValueError(f"{algorithm} needs the function's structure, which black_box hides")
+            raise InputError(f"{algorithm} needs the function's structure, which black_box hides")
         real_number("population_factor", factor, 1e-9)
         if population is not None:
             with_population(

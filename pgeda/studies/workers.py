@@ -8,6 +8,7 @@ from typing import Any
 import joblib
 from tqdm.auto import tqdm
 
+from pgeda.models.errors import InputError
 from pgeda.studies.jobs import Job, perform
 from pgeda.studies.store import Store
 
@@ -30,7 +31,7 @@ class Workers:
         try:
             from distributed import Client, as_completed
         except ImportError:
-            raise ValueError("a scheduler needs Dask: install pgeda with the extra [dask]") from None
+            raise InputError("a scheduler needs Dask: install pgeda with the extra [dask]") from None
         with Client(self.scheduler, set_as_default=False) as client:
             futures = [client.submit(partial(perform, *item), pure=False) for item in jobs.items()]
             for future in as_completed(futures, loop=client.loop):

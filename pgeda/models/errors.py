@@ -1,0 +1,9 @@
+"""The errors that a user can act on. Any other exception from pgeda's own code is a bug."""
+
+
+class InputError(ValueError):
+    """An argument, a file or a value of the objective cannot be used. The message names the cause."""
+
+
+class TooLargeError(InputError):
+    """The job is past a stated limit."""
