@@ -39,7 +39,7 @@ from .models.adf import Indicator as Indicator
 from .models.coerce import as_adf as as_adf
 from .models.errors import InputError as InputError
 from .models.errors import TooLargeError as TooLargeError
-from .models.pgmpy_forms import UnderflowWarning as UnderflowWarning
+from .models.errors import UnderflowWarning as UnderflowWarning
 from .problems.files import load_model as load_model
 from .problems.files import read_problem as read_problem
 from .problems.files import save_model as save_model

@@ -115,3 +115,9 @@ def test_the_hash_seed_changes_nothing(cli):
     cli("sample", "nk:8", "--seed", 1, "-o", "t.csv")
     command = [sys.executable, "-m", "pgeda", "learn", "t.csv", "--json"]
     assert len({subprocess.check_output(command, env=os.environ | {"PYTHONHASHSEED": seed}) for seed in "12"}) == 1
+
+
+def test_a_bug_is_not_reported_as_bad_input(cli, monkeypatch):
+    monkeypatch.setattr(pgeda.ADF, "scaled", lambda *_: int("a bug"))
+    with pytest.raises(ValueError, match="a bug"):
+        cli("sample", "loop")

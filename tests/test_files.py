@@ -55,7 +55,7 @@ def test_a_damaged_file_is_read_or_named(tmp_path_factory, format, edits):
     path.write_text("".join(words))
     try:
         f = pgeda.read_problem(path, format)
-    except ValueError as error:
+    except pgeda.InputError as error:
         assert str(error).startswith(str(path))
     else:
         assert f(np.zeros(f.n, int)) < np.inf
@@ -193,3 +193,52 @@ def test_tables_whose_separator_is_not_obvious(text, columns, tmp_path):
 def test_tuples_as_names_survive_json(tmp_path):
     pgeda.save_model(pgeda.ADF([[0]], [[0, 1]], names=[(0, 1)]), tmp_path / "f.json")
     assert pgeda.read_problem(tmp_path / "f.json").names == [(0, 1)]
+
+
+@pytest.mark.parametrize(
+    ("format", "text"),
+    [
+        ("wcnf", f"{2**53 + 1} 1 0\n"),
+        ("wcnf", f"{2**53} 1 0\n1 -1 0\n"),
+        ("maxcut", f"2 1\n1 2 {2**53 + 1}\n"),
+        ("qubo", f"p qubo 0 1 1 0\n0 0 {-(2**53) - 1}\n"),
+    ],
+)
+def test_whole_weights_that_a_float_would_round_are_refused(format, text, tmp_path):
+    (tmp_path / "file").write_text(text)
+    with pytest.raises(ValueError, match=r"line \d.*2\^53"):
+        pgeda.read_problem(tmp_path / "file", format)
+
+
+@pytest.mark.parametrize(
+    ("evidence", "fixed"),
+    [
+        ("2\n1 0 1\n0\n", None),
+        ("2\n0\n1 1 1\n", None),
+        ("2\n1 0 1\n1 1 0\n", None),
+        ("2 1 0 1 1 1 0", None),
+        ("2\n1 0\n0 0\n", [0, 0]),
+        ("2 1 1 0 0\n", [0, 1]),
+        ("1\n2 0 1 1 0\n", [1, 0]),
+    ],
+)
+def test_evidence_of_several_samples_is_told_from_one(evidence, fixed, tmp_path):
+    (tmp_path / "m.uai").write_text(SMALL["uai"][0])
+    (tmp_path / "m.evid").write_text(evidence)
+    if fixed is None:
+        with pytest.raises(ValueError, match="2 samples"):
+            pgeda.read_problem(tmp_path / "m.uai")
+    else:
+        assert pgeda.maximize(pgeda.read_problem(tmp_path / "m.uai")).x.tolist() == fixed
+
+
+@settings(max_examples=300)
+@given(st.lists(WORDS, max_size=8))
+def test_damaged_evidence_is_read_or_named(tmp_path_factory, words):
+    folder = tmp_path_factory.getbasetemp()
+    (folder / "fuzzed.uai").write_text(SMALL["uai"][0])
+    (folder / "fuzzed.evid").write_text(" ".join(words))
+    try:
+        assert pgeda.read_problem(folder / "fuzzed.uai").n == 2
+    except pgeda.InputError as error:
+        assert "fuzzed.evid" in str(error)

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -24,13 +26,14 @@ def test_export_is_the_same_distribution_and_reads_back(f):
     np.testing.assert_allclose(values(pgeda.as_adf(graph)), values(f.scaled(0.7)), atol=1e-12)
 
 
-def test_export_keeps_what_underflows_until_a_factor_is_changed():
+def test_export_keeps_what_underflows_until_it_is_changed():
     f = problems.ising(3).scaled(5000)
     with pytest.warns(pgeda.UnderflowWarning):
         graph = f.boltzmann()
     assert pgeda.log_partition(graph) == pytest.approx(pgeda.log_partition(f))
     graph.factors[0].values[:] = 1
-    assert pgeda.log_partition(graph) == pytest.approx(pgeda.log_partition(ADF(f.scopes[1:], f.tables[1:])))
+    flattened = ADF(f.scopes[1:], f.tables[1:], constant=f.tables[0].max())
+    assert pgeda.log_partition(graph) == pytest.approx(pgeda.log_partition(flattened))
 
 
 def test_a_long_clause_has_no_table_in_any_form():
@@ -95,3 +98,55 @@ def test_the_papers_definitions():
 def test_a_table_is_evaluated_by_its_names():
     f = ADF([[0, 1]], [[[0, 1], [2, 3]]], states=[[1, 0], ["a", "b"]])
     assert f(pd.DataFrame({"x1": ["a"], "x0": [0]})).tolist() == [2]
+
+
+def test_columns_named_by_numbers_hold_states_in_any_order():
+    table = [[0, 1], [2, 3]]
+    frame = pd.DataFrame({1: [0], 0: [0]})
+    for names in (None, [0, 1], ["0", "1"]):
+        f = ADF([[0, 1]], [table], names=names, states=[[1, 0], [0, 1]])
+        assert f(frame).tolist() == [2]
+        assert f(frame.iloc[0]) == f({1: 0, 0: 0}) == 2
+    assert ADF([[0, 1]], [table])(pd.DataFrame({1: [1], 0: [0]})).tolist() == [1]
+
+
+COMMITTEE = Path(__file__).parents[1] / "examples/committee.wcnf"
+
+
+@pytest.mark.parametrize(
+    ("copied", "value"),
+    [
+        (lambda f: f.scaled(1), 11),
+        (lambda f: f.scaled(2), 22),
+        (lambda f: f.scaled(-1).scaled(-1), 11),
+        (lambda f: f.given({}), 11),
+        (lambda f: problems.shuffled(f, 1), 11),
+    ],
+)
+def test_a_copy_keeps_the_files_sense(copied, value):
+    assert pgeda.maximize(copied(pgeda.read_problem(COMMITTEE))).file_value == value
+
+
+def test_a_copy_keeps_each_attribute_that_still_holds():
+    f = problems.ising(2)
+    f.optimum = values(f).max()
+    f.parameters = 4
+    for copy in (f.scaled(3), f.scaled(0), f.scaled(-1), f.given({}), f.given({"x0": 1, "x1": 1, "x2": 0})):
+        assert (copy.grid, copy.parameters) == ((2, 2), 4)
+        assert copy.optimum in (None, pytest.approx(values(copy).max()))
+    assert (f.scaled(3).optimum, f.given({}).optimum) == (3 * f.optimum, f.optimum)
+    shuffled = problems.shuffled(f, 3)
+    assert (shuffled.optimum, shuffled.parameters, shuffled.grid) == (f.optimum, 4, None)
+
+
+def test_an_indicator_takes_an_array():
+    f = ADF([np.array([0, 1]), [1, 2]], [pgeda.Indicator(np.array([1, 0]), 2), pgeda.Indicator(np.array([0, 1]))])
+    assert values(f).tolist() == [0, 1, 0, 0, 2, 3, 0, 0]
+
+
+@pytest.mark.parametrize("names", [["a", "b", "c"], [10, 20, 30], [(0, 0), (0, 1), (1, 0)]])
+def test_scopes_take_names(names):
+    f = ADF([[names[2], names[0]]], [[[0, 1], [2, 3]]], names=names)
+    assert f.scopes == [(2, 0)]
+    with pytest.raises(ValueError, match="no variable 'd'"):
+        ADF([["d"]], [[0, 1]], names=names)

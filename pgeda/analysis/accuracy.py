@@ -151,7 +151,7 @@ def decision_trees(model: Any) -> pd.DataFrame:
     """
     import pandas as pd
 
-    network = getattr(model, "graph", {}).get("network") or as_model(model)
+    network = as_model(model)
     if not isinstance(network, Network):
         raise TypeError("only a Bayesian network has decision trees")
     names, states, rows = network.variables.names, network.variables.states, []

@@ -25,6 +25,12 @@ from pgeda.models.errors import InputError
 _MOST_LISTED = 60
 
 
+def _announce_evidence(function: Any) -> None:
+    """A UAI problem takes the evidence beside it, and that must not go unsaid."""
+    if "evidence" in function.convention.description:
+        print(f"pgeda: the function is {function.convention.description}", file=sys.stderr)
+
+
 def verify(
     problem: Annotated[str, Argument(help="A file, or a built-in such as loop.")],
     factorization: Annotated[
@@ -49,6 +55,7 @@ def verify(
     if output:
         check_model_destination(output, is_network=True)
     function, method = named_problem(problem, format, sense, instance, evidence), factorization.lower()
+    _announce_evidence(function)
     sets: Any = [[word.strip() for word in part.split(",")] for part in factorization.split(";") if part.strip()]
     sets = [
         [int(word) if word.isdecimal() and word not in function.variables.names else word for word in part]
@@ -101,6 +108,8 @@ def compare(
     if figure and (is_table or figure.suffix.lower() not in (".png", ".svg", ".pdf")):
         raise InputError("--figure draws a problem's KL, not a table's, and takes a .png, .svg or .pdf file")
     subject = read_table(source, header, case) if is_table else named_problem(source, format, instance=instance)
+    if not is_table:
+        _announce_evidence(subject)
     table = compare(subject, numbers("--sizes", [sizes], int), beta=beta, repeats=repeats, seed=seed)
     print_json({"rows": table}) if as_json else print(format_table(table), end="")
     if figure:
@@ -199,12 +208,14 @@ def sample(
     from pgeda.problems.files import read_model
     from pgeda.problems.named import named_problem
     from pgeda.problems.tables import format_csv
-    from pgeda.problems.text import write_text
+    from pgeda.problems.writing import write_text
 
     check_outputs([model, evidence], output)
     is_plain = Path(model).is_file() and beta == 1 and evidence is None and instance is None
-    distribution = (
-        read_model(model, format) if is_plain else named_problem(model, format, None, instance, evidence).scaled(beta)
-    )
+    distribution: Any
+    if is_plain:
+        distribution = read_model(model, format)
+    else:  # Empty evidence keeps a neighbouring .evid file out.
+        distribution = named_problem(model, format, None, instance, evidence or {}).scaled(beta)
     text = format_csv(sample(distribution, size, seed))
     write_text(output, text) if output else sys.stdout.write(text)

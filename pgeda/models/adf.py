@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from pgeda.models.errors import InputError
-from pgeda.models.frames import encode_as, is_frame
+from pgeda.models.frames import encode_as, encode_assignment, is_frame
 from pgeda.models.limits import MAX_TABLE_ENTRIES, MAX_VARIABLES, check_limit, real_number
 from pgeda.models.terms import Terms, build_terms, evaluate, join_terms, term_of_slot, terms_with_zeros
 from pgeda.models.variables import Variables, index_array
@@ -41,10 +41,20 @@ class Convention(NamedTuple):
     def file_value(self, value: float) -> float:
         return value if self.sense == "max" else 0.0 - value
 
+    def scaled(self, beta: float) -> Convention:
+        """The convention of beta * f. A negative beta seeks the other extreme of a file's objective."""
+        if self == Convention():
+            return self
+        opposite = "min" if self.sense == "max" else "max"
+        sense = opposite if beta < 0 else self.sense
+        description = self.description if abs(beta) == 1 else f"{abs(beta):g} times {self.description}"
+        return Convention(sense, description)
+
 
 class ADF:
     """A sum of terms over discrete variables. Larger is better, and `-inf` means forbidden.
 
+    A scope lists variables by position or, with `names`, by name. Scopes that can be read as positions are.
     `tables[i]` has one axis for each variable of `scopes[i]`, or is an `Indicator`. `cardinalities`
     gives the number of states of every variable; without it they are read from the tables.
     `optimum` is the maximum where it is known, and `grid` the (rows, columns) of a lattice problem.
@@ -71,7 +81,7 @@ class ADF:
         if len(scopes) != len(tables):
             raise InputError(f"there are {len(scopes)} scopes but {len(tables)} tables")
         arities = np.array([len(scope) for scope in scopes], np.int64)
-        scope = index_array("the variables of a scope", list(chain.from_iterable(scopes)))
+        scope = _positions(list(chain.from_iterable(scopes)), names)
         owner = np.repeat(np.arange(len(scopes)), arities)
         values, required, axes = _flatten(scopes, tables)
         if np.ndim(cardinalities) == 0:
@@ -97,6 +107,15 @@ class ADF:
         function = cls.__new__(cls)
         function._adopt(variables, terms)
         return function
+
+    def _copy(self, variables: Variables, terms: Terms) -> ADF:
+        """Other terms with all of this function's attributes. The caller corrects those that no longer hold."""
+        copy = ADF.from_terms(variables, terms)
+        copy.convention = self.convention
+        copy.optimum = self.optimum
+        copy.grid = self.grid
+        copy.parameters = self.parameters
+        return copy
 
     def _adopt(self, variables: Variables, terms: Terms) -> None:
         if (invalid := np.flatnonzero(~(terms.values < np.inf))).size:
@@ -153,9 +172,11 @@ class ADF:
         return zip(self.scopes, self.tables)
 
     def __call__(self, x: Any) -> Any:
-        """The value of a point of state indices, or of each row of an (N, n) array, or of a table of state names."""
-        if is_frame(x) and set(x.columns) != set(range(self.n)):
+        """The value of a point or of each row: state indices in an array, state names in a dict or a table."""
+        if is_frame(x):
             return evaluate(self.terms, encode_as(x, self.variables))
+        if hasattr(x, "items"):  # A dict, or one row of a table.
+            return float(evaluate(self.terms, encode_assignment(x, self.variables))[0])
         if np.ndim(x) == 1:
             return float(evaluate(self.terms, self.variables.population([x]))[0])
         return evaluate(self.terms, self.variables.population(x))
@@ -176,11 +197,12 @@ class ADF:
             np.multiply(values, beta, out=values, where=values > -np.inf)
         if np.count_nonzero(np.isinf(values)) != np.count_nonzero(np.isinf(self.terms.values)):
             raise InputError(f"beta = {beta:g} times the terms is more than a float holds")
-        scaled = ADF.from_terms(
-            self.variables,
-            self.terms._replace(values=values, constant=constant * beta if constant > -math.inf else constant),
-        )
-        scaled.grid = self.grid
+        if constant > -math.inf:
+            constant *= beta
+        scaled = self._copy(self.variables, self.terms._replace(values=values, constant=constant))
+        scaled.convention = self.convention.scaled(beta)
+        if self.optimum is not None:
+            scaled.optimum = beta * self.optimum if beta >= 0 else None
         return scaled
 
     def given(self, evidence: Mapping[Any, Hashable]) -> ADF:
@@ -189,8 +211,9 @@ class ADF:
         observed = np.flatnonzero(fixed >= 0)
         values = np.tile([-np.inf, 0.0], len(observed))
         clamps = build_terms(self.terms.cardinalities, np.ones(len(observed)), observed, values, fixed[observed])
-        conditioned = ADF.from_terms(self.variables, join_terms(self.terms, clamps))
-        conditioned.convention, conditioned.grid = self.convention, self.grid
+        conditioned = self._copy(self.variables, join_terms(self.terms, clamps))
+        if len(observed):
+            conditioned.optimum = None
         return conditioned
 
     def allowed_states(self) -> np.ndarray:
@@ -221,9 +244,16 @@ class ADF:
 
     def boltzmann(self, beta: float = 1.0) -> FactorGraph:
         """The distribution exp(beta * f) / Z as a pgmpy factor graph."""
-        from pgeda.models.pgmpy_forms import export_factor_graph
+        from pgeda.models.pgmpy_factors import export_factor_graph
 
         return export_factor_graph(self.scaled(beta))
+
+    def to_pgmpy(self) -> FactorGraph:
+        return self.boltzmann()
+
+    def renamed(self, variables: Variables) -> ADF:
+        """The same terms under other names for the variables and their states."""
+        return self._copy(variables, self.terms)
 
     def aligned(self, variables: Variables) -> ADF:
         """The same function with the variables and states of `variables`. States that it lacks are forbidden."""
@@ -239,7 +269,22 @@ class ADF:
             if min(source) < 0:
                 scopes.append([new])
                 tables.append(np.where(np.array(source) < 0, -np.inf, 0.0))
-        return over(variables, scopes, tables, self.terms.constant)
+        aligned = self._copy(variables, over(variables, scopes, tables, self.terms.constant).terms)
+        if position != list(range(self.n)):
+            aligned.grid = None
+        if (variables.cardinalities[position] < own.cardinalities).any():  # The best state may be gone.
+            aligned.optimum = None
+        return aligned
+
+
+def _positions(members: list[Hashable], names: Sequence[Hashable] | None) -> np.ndarray:
+    """The positions of the variables that scopes list."""
+    if names is None:
+        return index_array("the variables of a scope", members)
+    if all(isinstance(member, int | np.integer) and 0 <= member < len(names) for member in members):
+        return np.array(members, np.int64)
+    variables = Variables(np.ones(len(names)), names)
+    return np.array([variables.index(member) for member in members], np.int64)
 
 
 def _reindexed(table: Any, sources: list[list[int]]) -> Any:
@@ -277,7 +322,7 @@ def _flatten(scopes: Sequence[Sequence[int]], tables: Sequence[Any]) -> tuple[np
             if not 0 < len(table.states) == len(scope) or min(table.states) < 0:
                 raise InputError(f"indicator {term} needs one state for each of its {len(scope)} variables")
             values.append((table.otherwise, table.value))
-            required += table.states
+            required.extend(table.states)
             axes += [0] * len(scope)
         else:
             array = np.asarray(table, np.float64)

@@ -12,11 +12,11 @@ def as_model(model: Any) -> ADF | Network:
         return model
     if isinstance(model, Boltzmann):
         return model.function.scaled(model.beta)
-    from pgeda.models import pgmpy_forms
+    from pgeda.models import pgmpy_factors, pgmpy_networks
 
-    if isinstance(model, pgmpy_forms.DiscreteBayesianNetwork):
-        return pgmpy_forms.import_network(model)
-    return pgmpy_forms.import_factors(model)
+    if isinstance(model, pgmpy_networks.DiscreteBayesianNetwork):
+        return pgmpy_networks.import_network(model)
+    return pgmpy_factors.import_factors(model)
 
 
 def as_adf(model: Any) -> ADF:

@@ -7,3 +7,7 @@ class InputError(ValueError):
 
 class TooLargeError(InputError):
     """The job is past a stated limit."""
+
+
+class UnderflowWarning(RuntimeWarning):
+    """A positive weight is 0 in a pgmpy table. pgeda's own functions still see its true size."""

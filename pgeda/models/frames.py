@@ -85,13 +85,32 @@ def encode(
     return variables, _recoded(codes, seen, variables, range(len(names)))
 
 
+def _labels_of(variables: Variables, labels: Sequence[Hashable], holder: str) -> list[Hashable]:
+    """The label that stands for each variable: its name, which a file may have made text, or else its position."""
+    by_text = {str(label): label for label in labels}
+    available = set(labels)
+    missing = [name for name in variables.names if name not in available and str(name) not in by_text]
+    if not missing:
+        return [name if name in available else by_text[str(name)] for name in variables.names]
+    positions: list[Hashable] = list(range(len(variables)))
+    if available == set(positions) and available.isdisjoint(variables.names):
+        return positions
+    raise InputError(f"{holder} for {missing[:5]}")
+
+
 def encode_as(frame: pd.DataFrame, variables: Variables) -> np.ndarray:
-    """The rows of a table as a population of a model's variables. Other columns are ignored."""
+    """The rows of a table of state names as a population of a model's variables. Other columns are ignored."""
     if is_frame(frame):
-        if missing := [name for name in variables.names if name not in frame.columns]:
-            raise InputError(f"the table has no column for {missing[:5]}")
-        frame = frame[variables.names]
+        frame = frame[_labels_of(variables, list(frame.columns), "the table has no column")]
     return _recoded(*_codes(frame), variables, range(len(variables)))
+
+
+def encode_assignment(assignment: Mapping[Hashable, Hashable], variables: Variables) -> np.ndarray:
+    """{variable: state} as a population of one point."""
+    states = dict(assignment.items())
+    labels = _labels_of(variables, list(states), "the point has no state")
+    point = [variables.state_index(variable, states[label]) for variable, label in enumerate(labels)]
+    return variables.population([point])
 
 
 def decode(variables: Variables, points: np.ndarray) -> pd.DataFrame:

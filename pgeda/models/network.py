@@ -26,6 +26,9 @@ if TYPE_CHECKING:
 
 LARGEST_TREE_AS_TABLE = 4096
 MERGE = -1
+ROW_SUM_TOLERANCE = 0.01  # Files hold rounded probabilities. This is pgmpy's own tolerance.
+
+Move = tuple[int, int, int, int]  # The row, the variable tested, its state, and the new row.
 
 
 class Families(NamedTuple):
@@ -144,9 +147,9 @@ class Network:
         lengths = np.repeat(sizes, np.diff(self.families.table_start) // sizes)
         return offsets(lengths)[:-1], lengths
 
-    def moves(self, child: int) -> list[list[int]]:
+    def moves(self, child: int) -> list[Move]:
         start, stop = self.families.move_start[child : child + 2]
-        return self.families.moves[start:stop].tolist()
+        return [tuple(move) for move in self.families.moves[start:stop].tolist()]
 
     def leaves(self, child: int) -> list[tuple[dict[int, int], int]]:
         """Each path of a decision graph as {variable: state}, with the row where it ends."""
@@ -164,18 +167,24 @@ class Network:
             paths = extended
         return paths
 
+    def leaf_table(self, child: int) -> np.ndarray | None:
+        """The row that a decision graph gives each assignment of the parents, or None if those are too many."""
+        parents = self.parents[child]
+        shape = self.families.cardinalities[parents].tolist()
+        if math.prod(shape) * int(self.families.cardinalities[child]) > LARGEST_TREE_AS_TABLE:
+            return None
+        leaf_of = np.empty(shape, np.int64)
+        for tests, row in self.leaves(child):
+            leaf_of[tuple(tests.get(parent, slice(None)) for parent in parents)] = row
+        return leaf_of
+
     def table(self, child: int, entries: np.ndarray | None = None) -> np.ndarray | None:
         """Probabilities with an axis for each parent and then the child; None if a tree is too large for that."""
-        parents = self.parents[child]
-        shape = self.families.cardinalities[[*parents, child]].tolist()
+        rows = self.rows(child, entries)
         if not self.moves(child):
-            return self.rows(child, entries).reshape(shape)
-        if math.prod(shape) > LARGEST_TREE_AS_TABLE:
-            return None
-        table = np.empty(shape)
-        for tests, row in self.leaves(child):
-            table[tuple(tests.get(parent, slice(None)) for parent in parents)] = self.rows(child, entries)[row]
-        return table
+            return rows.reshape(self.families.cardinalities[[*self.parents[child], child]].tolist())
+        leaf_of = self.leaf_table(child)
+        return None if leaf_of is None else rows[leaf_of]
 
     def to_adf(self) -> ADF:
         """ln P(x) as an ADF."""
@@ -198,6 +207,6 @@ class Network:
         return over(self.variables, scopes, tables, constant)
 
     def to_pgmpy(self) -> DiscreteBayesianNetwork:
-        from pgeda.models.pgmpy_forms import export_network
+        from pgeda.models.pgmpy_networks import export_network
 
         return export_network(self)

@@ -56,6 +56,10 @@ class Objective:
         if n is None and np.ndim(cardinalities) == 0:
             raise InputError("a callable needs n, its number of variables")
         self.variables = Variables.of_size(whole_number("n", len(cardinalities) if n is None else n), cardinalities)
+        if np.any(self.lowest_state):
+            sizes = self.variables.cardinalities.tolist()
+            states = [range(lowest, lowest + size) for lowest, size in zip(self.lowest_state.tolist(), sizes)]
+            self.variables = Variables(sizes, states=states)
 
     def arguments(self, points: np.ndarray) -> np.ndarray:
         """The points as fresh int64 rows, which the function may do with as it likes."""

@@ -1,16 +1,18 @@
-"""BIF and XMLBIF through pgmpy, whose writers damage names: other characters than letters go as _xHEX_."""
+"""BIF and XMLBIF. pgmpy reads them, and it damages names, so other characters than letters go as _xHEX_."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
-from pgmpy.readwrite import BIFReader, BIFWriter, XMLBIFReader, XMLBIFWriter
+from pgmpy.readwrite import BIFReader, XMLBIFReader
 
 from pgeda.models.errors import InputError
 from pgeda.models.network import Network
-from pgeda.models.pgmpy_forms import import_network
+from pgeda.models.pgmpy_networks import import_network
+from pgeda.models.tree_chains import Family, tables_of
 from pgeda.models.variables import Variables
 from pgeda.problems.text import line_at
 
@@ -35,8 +37,54 @@ def format_bif(network: Network, xml: bool) -> str:
         unsafe = _UNSAFE + ("|[A-Z]" if spellings[str(name).lower()] > 1 else "")
         return re.sub(unsafe, lambda character: f"_x{ord(character[0]):X}_", str(name) or "\0")
 
-    model = _renamed(network, escaped).to_pgmpy()
-    return str(XMLBIFWriter(model) if xml else BIFWriter(model))
+    # pgmpy's writers would sort the variables as x0, x1, x10.
+    variables, families = tables_of(_renamed(network, escaped))
+    lines = _xmlbif_lines(variables, families) if xml else _bif_lines(variables, families)
+    return "\n".join(lines) + "\n"
+
+
+def _bif_lines(variables: Variables, families: list[Family]) -> Iterator[str]:
+    yield "network unknown {"
+    yield "}"
+    for name, states in zip(variables.names, variables.states):
+        yield f"variable {name} {{"
+        yield f"    type discrete [ {len(states)} ] {{ {_listed(states)} }};"
+        yield "}"
+    for name, (parents, table) in zip(variables.names, families):
+        if parents:
+            yield f"probability ( {name} | {_listed(variables.names[parent] for parent in parents)} ) {{"
+            assignments = product(*(variables.states[parent] for parent in parents))
+            for assignment, row in zip(assignments, table.reshape(-1, table.shape[-1]).tolist()):
+                yield f"    ( {_listed(assignment)} ) {_listed(row)};"
+        else:
+            yield f"probability ( {name} ) {{"
+            yield f"    table {_listed(table.tolist())};"
+        yield "}"
+
+
+def _listed(items: Iterable[object]) -> str:
+    return ", ".join(map(str, items))
+
+
+def _xmlbif_lines(variables: Variables, families: list[Family]) -> Iterator[str]:
+    """The names are escaped already, so none holds a character that XML reserves."""
+    yield '<?xml version="1.0" encoding="utf-8"?>'
+    yield '<BIF VERSION="0.3">'
+    yield "  <NETWORK>"
+    yield "    <NAME>unknown</NAME>"
+    for name, states in zip(variables.names, variables.states):
+        yield '    <VARIABLE TYPE="nature">'
+        yield f"      <NAME>{name}</NAME>"
+        yield from (f"      <OUTCOME>{state}</OUTCOME>" for state in states)
+        yield "    </VARIABLE>"
+    for name, (parents, table) in zip(variables.names, families):
+        yield "    <DEFINITION>"
+        yield f"      <FOR>{name}</FOR>"
+        yield from (f"      <GIVEN>{variables.names[parent]}</GIVEN>" for parent in parents)
+        yield f"      <TABLE>{' '.join(map(str, table.ravel().tolist()))}</TABLE>"
+        yield "    </DEFINITION>"
+    yield "  </NETWORK>"
+    yield "</BIF>"
 
 
 def parse_bif(text: str) -> Network:

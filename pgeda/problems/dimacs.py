@@ -63,8 +63,7 @@ def parse_wcnf(text: str) -> ADF:
     is_hard = weights >= top
     for index in np.flatnonzero((weights == top) & (2**53 <= top < np.inf)):  # Floats cannot tell these apart.
         is_hard[index] = Decimal(numbers.word(heads[index])) >= Decimal(numbers.word(2))
-    if weights[~is_hard].sum() > 2**53:
-        raise numbers.error(heads[np.where(is_hard, 0, weights).argmax()], "the soft weights add up to over 2^53")
+    numbers.require_exact_sum(weight_at[~is_hard], "soft weights")
     is_literal = numbers.values != 0
     is_literal[:first] = is_literal[weight_at] = False
     positions = np.flatnonzero(is_literal)

@@ -8,18 +8,17 @@ from typing import Any
 from pgeda.models.adf import ADF
 from pgeda.models.coerce import as_adf, as_model
 from pgeda.models.errors import InputError
-from pgeda.models.limits import one_of, whole_number
+from pgeda.models.limits import MAX_FILE_CHARACTERS, check_limit, one_of, whole_number
 from pgeda.models.network import Network
 from pgeda.problems import dimacs, json_form, quadratic, uai
 from pgeda.problems.text import (
     PathLike,
-    check_destination,
     content_suffix,
     naming,
     read_text,
     without_comments,
-    write_text,
 )
+from pgeda.problems.writing import check_destination, destination_suffix, write_text
 
 
 def _parse_bif(text: str) -> Network:
@@ -93,16 +92,19 @@ def looks_like_problem(path: PathLike) -> bool:
         return "maxcut or" in str(error)
 
 
-def _parse(path: PathLike, format: str | None, instance: int | None = None) -> tuple[ADF | Network, str]:
-    with naming(path):
-        text = read_text(path)
-        format = format.lower() if format else _detect(path, text)
-        one_of("format", format, _PARSERS)
-        if instance is None:
-            return _PARSERS[format](text), format
-        if format != "orlib":
-            raise InputError(f"only orlib files hold several instances, and this is {format}")
-        return quadratic.parse_orlib(text, whole_number("instance", instance, 0)), format
+def _text_and_format(path: PathLike, format: str | None) -> tuple[str, str]:
+    text = read_text(path)
+    format = format.lower() if format else _detect(path, text)
+    one_of("format", format, _PARSERS)
+    return text, format
+
+
+def _parse(text: str, format: str, instance: int | None) -> ADF | Network:
+    if instance is None:
+        return _PARSERS[format](text)
+    if format != "orlib":
+        raise InputError(f"only orlib files hold several instances, and this is {format}")
+    return quadratic.parse_orlib(text, whole_number("instance", instance, 0))
 
 
 def _evidence_beside(path: PathLike) -> Path | None:
@@ -152,7 +154,9 @@ def read_problem(
     format's. `instance` picks from an OR-Library file, counting from 1. `evidence` is a file or {variable: state};
     by default a UAI file takes the `.evid` file beside it, and `evidence={}` prevents that.
     """
-    model, format = _parse(path, format, instance)
+    with naming(path):
+        text, format = _text_and_format(path, format)
+        model = _parse(text, format, instance)
     function = as_adf(model)
     if isinstance(model, Network):
         function.convention = function.convention._replace(description="ln P(x)")
@@ -162,29 +166,30 @@ def read_problem(
 
 
 def read_model(path: PathLike, format: str | None = None) -> ADF | Network:
-    """The distribution that a file holds, in flat form."""
-    model, format = _parse(path, format)
-    return with_evidence(model, _evidence_beside(path)) if format == "uai" and isinstance(model, ADF) else model
+    """The distribution that a file holds, in flat form. An evidence file beside it plays no part."""
+    with naming(path):
+        text, format = _text_and_format(path, format)
+        return uai.parse_uai_model(text) if format == "uai" else _parse(text, format, None)
 
 
 def load_model(path: PathLike, format: str | None = None) -> Any:
     """Read a model file as a pgmpy network or, if it does not hold one, a pgmpy factor graph."""
     model = read_model(path, format)
-    return model.to_pgmpy() if isinstance(model, Network) else model.boltzmann()
+    return model.to_pgmpy()
 
 
 def check_model_destination(path: PathLike, is_network: bool) -> None:
     check_destination(path)
     suffixes = [".json", ".uai", *([".bif", ".xmlbif", ".xml"] if is_network else [])]
-    one_of(f"the extension of {path}", content_suffix(path), suffixes)
+    one_of(f"the extension of {path}", destination_suffix(path, ".json"), suffixes)
 
 
 def save_model(model: Any, path: PathLike) -> None:
     """Save an ADF or a pgmpy model as .json, which keeps everything, or .uai, .bif or .xmlbif."""
-    flat, suffix = as_model(model), content_suffix(path)
+    flat, suffix = as_model(model), destination_suffix(path, ".json")
     check_model_destination(path, isinstance(flat, Network))
     if suffix == ".uai":
-        text = uai.format_uai(as_adf(flat))
+        text = uai.format_uai(flat)
     elif isinstance(flat, ADF):
         text = json_form.format_adf(flat)
     elif suffix == ".json":
@@ -193,4 +198,5 @@ def save_model(model: Any, path: PathLike) -> None:
         from pgeda.problems.bif import format_bif
 
         text = format_bif(flat, xml=suffix != ".bif")
+    check_limit("characters in the file", len(text), MAX_FILE_CHARACTERS)  # It could not be read back.
     write_text(path, text)

@@ -148,9 +148,5 @@ def shuffled(function: Any, seed: int = 0) -> ADF:
     function, rng = as_adf(function), np.random.default_rng(seed)
     position = rng.permutation(function.n)
     sources = [rng.permutation(size).tolist() for size in function.cardinalities]
-    renamed = ADF.from_terms(
-        Variables(function.cardinalities, [f"x{new}" for new in position], sources), function.terms
-    )
-    disguised = renamed.aligned(Variables(function.cardinalities[np.argsort(position)]))
-    disguised.optimum, disguised.convention = function.optimum, function.convention
-    return disguised
+    renamed = function.renamed(Variables(function.cardinalities, [f"x{new}" for new in position], sources))
+    return renamed.aligned(Variables(function.cardinalities[np.argsort(position)]))

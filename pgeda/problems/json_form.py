@@ -10,7 +10,7 @@ import numpy as np
 from pgeda.models.adf import ADF, Convention, Indicator, over
 from pgeda.models.errors import InputError
 from pgeda.models.limits import one_of, real_number, whole_number
-from pgeda.models.network import Network, build_families
+from pgeda.models.network import ROW_SUM_TOLERANCE, Network, build_families
 from pgeda.models.variables import Variables
 
 VERSION = 1
@@ -140,7 +140,7 @@ def _network(document: dict[str, Any], variables: Variables) -> Network:
         rows = np.array(family["rows"], np.float64)
         if len(set(parents)) < len(parents) or rows.shape != (row_count, sizes[child]):
             raise InputError(f"{what} needs distinct parents and {row_count} rows of {sizes[child]} probabilities")
-        if not ((rows >= 0).all() and np.allclose(rows.sum(axis=1), 1, atol=0.01)):
+        if not ((rows >= 0).all() and np.allclose(rows.sum(axis=1), 1, atol=ROW_SUM_TOLERANCE)):
             raise InputError(f"a row of {what} is not a probability distribution")
         tables.append(rows.ravel())
     structure = build_families(

@@ -20,7 +20,9 @@ Entries = tuple[int, np.ndarray, np.ndarray]
 def _entries(numbers: Numbers, first: int, n: int, count: int, base: int) -> Entries:
     records = numbers.records(first, count, 3, "i j weight")
     pairs = numbers.integers(records[:, :2], base, n - 1 + base, "a variable") - base
-    return n, pairs, numbers.finite(records[:, 2], "weight")
+    weights = numbers.finite(records[:, 2], "weight")
+    numbers.require_exact_sum(records[:, 2], "weights", times=2)  # Some formats count an entry twice.
+    return n, pairs, weights
 
 
 def _instance(numbers: Numbers, first: int) -> tuple[Entries, int]:

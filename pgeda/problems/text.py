@@ -4,7 +4,6 @@ import lzma
 import os
 import re
 import tomllib
-import uuid
 import warnings
 import zlib
 from collections.abc import Iterator
@@ -20,6 +19,7 @@ from pgeda.models.limits import MAX_FILE_CHARACTERS, check_limit
 
 PathLike = str | os.PathLike[str]
 _COMPRESSED = {".gz", ".xz", ".bz2", ".zst"}
+_FIRST_INEXACT_WHOLE_NUMBER = 2**53  # 2^53 + 1 is read as this.
 
 
 @contextmanager
@@ -60,24 +60,6 @@ def content_suffix(path: PathLike) -> str:
     """The extension in lower case, looking past one of compression."""
     name = Path(Path(path).name.lower())
     return (name.with_suffix("") if name.suffix in _COMPRESSED else name).suffix
-
-
-def check_destination(path: PathLike) -> None:
-    if not Path(path).resolve().parent.is_dir() or Path(path).is_dir():
-        raise InputError(f"cannot write {path}: it must be a file in a folder that exists")
-
-
-def write_text(path: PathLike, text: str | bytes) -> None:
-    """Write a file whole or not at all."""
-    check_destination(path)
-    target = Path(path).resolve()
-    draft = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
-    try:
-        with xopen(draft, "wb", threads=0) as file:
-            file.write(text.encode() if isinstance(text, str) else text)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def line_at(text: str, position: int) -> int:
@@ -139,6 +121,15 @@ class Numbers:
         self.require(positions, np.isfinite(self.values[positions]), f"a finite {what}")
         return self.values[positions]
 
+    def require_exact_sum(self, positions: np.ndarray, what: str, times: int = 1) -> None:
+        """Refuse whole numbers whose sums a float would round, since a proof of the optimum would then be void."""
+        sizes = np.abs(self.values[positions])
+        if times * sizes.sum() < _FIRST_INEXACT_WHOLE_NUMBER:
+            return
+        largest = int(positions[sizes.argmax()])
+        if self.word(largest).lstrip("+-").isdecimal():
+            raise self.error(largest, f"the {what} add up to 2^53 or more, which a float cannot hold exactly")
+
     def records(self, first: int, count: int, width: int, layout: str) -> np.ndarray:
         """The positions of `count` lines of `width` numbers each, as rows."""
         lines = self.lines[first : first + count * width + 1]
@@ -162,3 +153,9 @@ def without_comments(text: str) -> str:
 
 def without_words(text: str, match: re.Match[str], group: int = 0) -> str:
     return text[: match.start(group)] + text[match.end(group) :]
+
+
+def __getattr__(name: str) -> Any:
+    from pgeda.problems import writing
+
+    return getattr(writing, name)

@@ -1,20 +1,73 @@
 """The UAI format of graphical models, and its evidence files."""
 
+import math
 import re
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal, InvalidOperation, localcontext
+from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 
 from pgeda.models.adf import ADF, Convention
-from pgeda.models.chains import tables_only
+from pgeda.models.chains import tables_only, with_auxiliaries, without_chains
 from pgeda.models.errors import InputError
 from pgeda.models.limits import MAX_STATES, MAX_TABLE_ENTRIES, MAX_VARIABLES
+from pgeda.models.network import Network
 from pgeda.models.terms import build_terms, term_of_slot
+from pgeda.models.tree_chains import Family, tables_of, with_trees
 from pgeda.models.variables import Variables, offsets
 from pgeda.problems.text import Numbers, line_at, without_words
 
+# Long clauses and large trees are written as chains of extra variables. This last line lets pgeda fold them again.
+_AUXILIARY_NOTE = "# pgeda: auxiliary variables from {}"
+_LARGEST_PLAIN_LOG = 700  # exp of this is still a float.
+_GUARD_DIGITS = 25  # Beyond those of an exponent, so that its log is right to the last bit of a float.
+_ROW_SUM_ROUNDING = 1e-5  # Rows further from 1 are weights, and a network would quietly normalize them.
+
 
 def parse_uai(text: str) -> ADF:
+    """The sum of the logs of a file's tables."""
+    model = parse_uai_model(text) if _first_auxiliary(text) is not None else _parse_tables(text)[0]
+    function = model.to_adf() if isinstance(model, Network) else model
+    function.convention = Convention("max", "the sum of ln(table entry)")
+    return function
+
+
+def parse_uai_model(text: str) -> ADF | Network:
+    """A network if the file says BAYES and its tables are one, and else the sum of their logs."""
+    function, kind = _parse_tables(text)
+    first_auxiliary = _first_auxiliary(text)
+    if first_auxiliary is not None and 0 < first_auxiliary < function.n:
+        own_sizes, link_sizes = np.split(function.cardinalities, [first_auxiliary])
+        function = function.renamed(with_auxiliaries(Variables(own_sizes), link_sizes.tolist()))
+    families = _families(function) if kind == "bayes" else None
+    return without_chains(function) if families is None else with_trees(function.variables, families)
+
+
+def _first_auxiliary(text: str) -> int | None:
+    note = re.search(_AUXILIARY_NOTE.format(r"(\d{1,9})\s*$"), text[-200:])
+    return int(note[1]) if note else None
+
+
+def _families(function: ADF) -> list[Family] | None:
+    """The tables as conditional distributions of their last variables. Public BAYES files are often not that."""
+    children = [scope[-1] for scope in function.scopes if scope]
+    if sorted(children) != list(range(function.n)) or len(children) != len(function.scopes):
+        return None
+    logs = function.terms.values
+    if (np.abs(logs[logs > -np.inf]) > _LARGEST_PLAIN_LOG).any():
+        return None
+    families = {scope[-1]: Family(list(scope[:-1]), np.exp(table)) for scope, table in function}
+    if any(np.abs(family.table.sum(axis=-1) - 1).max() > _ROW_SUM_ROUNDING for family in families.values()):
+        return None
+    try:
+        TopologicalSorter({child: family.parents for child, family in families.items()}).prepare()
+    except CycleError:
+        return None
+    return [families[child] for child in range(function.n)]
+
+
+def _parse_tables(text: str) -> tuple[ADF, str]:
+    """The sum of the logs of the tables, and "markov" or "bayes"."""
     text = re.sub(r"#.*", "", text.lower())
     if not (kind := re.match(r"\s*(markov|bayes)\s", text)):
         raise InputError(f"line {line_at(text, len(text) - len(text.lstrip()))}: expected MARKOV or BAYES")
@@ -51,8 +104,7 @@ def parse_uai(text: str) -> ADF:
     numbers.need(end, "the last table is complete")
     numbers.end(end)
     function = ADF.from_terms(variables, terms._replace(values=_logs(numbers, _runs_after(heads, sizes))))
-    function.convention = Convention("max", "the sum of ln(table entry)")
-    return function
+    return function, kind[1]
 
 
 def _runs_after(heads: np.ndarray, lengths: np.ndarray) -> np.ndarray:
@@ -66,16 +118,38 @@ def _logs(numbers: Numbers, positions: np.ndarray) -> np.ndarray:
     for extreme in re.finditer(r"e[-+]?\d{3}|\d{300}", numbers.text):
         position = int(np.searchsorted(numbers.starts, extreme.start(), side="right")) - 1
         try:
-            logs[position] = Decimal(numbers.word(position)).ln()
+            logs[position] = _log_of_word(numbers.word(position))
         except InvalidOperation:
             logs[position] = np.nan
     numbers.require(positions, logs[positions] < np.inf, "a finite weight of at least 0")
     return logs[positions]
 
 
+def _log_of_word(word: str) -> float:
+    mantissa, _, exponent = word.partition("e")
+    with localcontext(prec=len(exponent) + _GUARD_DIGITS):
+        return float(Decimal(mantissa).ln() + Decimal(exponent or 0) * Decimal(10).ln())
+
+
+def _sample_starts(numbers: Numbers) -> list[int]:
+    """Where each sample starts if the numbers are a count of samples and then just so many, and else nothing."""
+    starts = []
+    position = 1
+    while position < len(numbers) and 0 <= numbers.values[position] <= len(numbers):
+        starts.append(position)
+        position += 1 + 2 * int(numbers.values[position])
+    return starts if position == len(numbers) and len(starts) == numbers.values[0] else []
+
+
 def parse_evidence(text: str, variables: Variables) -> dict[int, int]:
     """A count and that many pairs 'variable state', after an optional sample count of 1."""
     numbers = Numbers(text)
+    starts = _sample_starts(numbers)
+    # The same numbers can be one sample or several. A sample's odd length then shows in where the lines break.
+    could_be_one = len(numbers) == 1 + 2 * numbers.values[0]
+    begin_lines = all(numbers.lines[start] > numbers.lines[start - 1] for start in starts)
+    if len(starts) > 1 and (begin_lines or not could_be_one):
+        raise numbers.error(0, f"the file holds {len(starts)} samples of evidence; keep the one to solve for")
     first = int(len(numbers) % 2 == 0 and numbers.values[0] == 1)
     count = numbers.integer(first, 0, len(variables), "a number of observed variables")
     numbers.need(first + 1 + 2 * count, f"its {count} pairs 'variable state'")
@@ -89,20 +163,41 @@ def parse_evidence(text: str, variables: Variables) -> dict[int, int]:
     return evidence
 
 
-def format_uai(function: ADF) -> str:
-    function = tables_only(function)
-    factors = list(function)
-    if function.terms.constant:
-        factors.append(((0,), np.full(function.cardinalities[0], function.terms.constant)))
-    lines = ["MARKOV", str(function.n), " ".join(map(str, function.cardinalities)), str(len(factors))]
-    lines += [" ".join(map(str, [len(scope), *scope])) for scope, _ in factors]
-    for _, logs in factors:
-        lines += ["", str(logs.size), " ".join(map(_weight, logs.ravel().tolist()))]
+def format_uai(model: ADF | Network) -> str:
+    """A network as BAYES, and a function as MARKOV."""
+    if isinstance(model, Network):
+        kind = "BAYES"
+        variables, families = tables_of(model)
+        scopes = [(*family.parents, child) for child, family in enumerate(families)]
+        tables = [[_positional(weight) for weight in family.table.flat] for family in families]
+    else:
+        kind = "MARKOV"
+        function = tables_only(model)
+        variables = function.variables
+        scopes = list(function.scopes)
+        tables = [[_weight(log) for log in table.flat] for table in function.tables]
+        if function.terms.constant:
+            scopes.append((0,))
+            tables.append([_weight(function.terms.constant)] * function.cardinalities[0])
+    lines = [kind, str(len(variables)), " ".join(map(str, variables.cardinalities)), str(len(scopes))]
+    lines += [" ".join(map(str, [len(scope), *scope])) for scope in scopes]
+    for table in tables:
+        lines += ["", str(len(table)), " ".join(table)]
+    if len(variables) > len(model.variables):
+        lines += ["", _AUXILIARY_NOTE.format(len(model.variables))]
     return "\n".join(lines) + "\n"
 
 
+def _positional(weight: float) -> str:
+    return np.format_float_positional(weight, trim="0")  # pgmpy misreads a final exponent.
+
+
 def _weight(log: float) -> str:
-    if abs(log) < 700 or log == -np.inf:
-        return np.format_float_positional(np.exp(log), trim="0")  # pgmpy misreads a final exponent.
-    exponent, fraction = divmod(log / np.log(10), 1)
-    return f"{10**fraction}e{int(exponent)}"
+    """exp(log), also where that is beyond a float."""
+    if abs(log) < _LARGEST_PLAIN_LOG or log == -np.inf:
+        return _positional(np.exp(log))
+    exact = Decimal(float(log))
+    with localcontext(prec=exact.adjusted() + _GUARD_DIGITS):
+        log10 = exact / Decimal(10).ln()
+        exponent = math.floor(log10)
+        return f"{10 ** float(log10 - exponent)}e{exponent}"

@@ -14,7 +14,8 @@ from matplotlib.figure import Figure
 from pgeda.analysis.accuracy import Accuracy, accuracy_measure, model_edges
 from pgeda.models.adf import ADF
 from pgeda.models.coerce import as_adf
-from pgeda.problems.text import PathLike, content_suffix, write_text
+from pgeda.problems.text import PathLike, content_suffix
+from pgeda.problems.writing import write_text
 from pgeda.report import figures
 from pgeda.search.results import Generation, Result
 

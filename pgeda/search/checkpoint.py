@@ -14,7 +14,8 @@ import numpy as np
 from pgeda.models.errors import InputError
 from pgeda.models.limits import whole_number
 from pgeda.models.objective import Objective
-from pgeda.problems.text import PathLike, naming, write_text
+from pgeda.problems.text import PathLike, naming
+from pgeda.problems.writing import write_text
 
 FORMAT, VERSION = "pgeda-checkpoint", 1
 

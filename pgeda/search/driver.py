@@ -49,7 +49,7 @@ class Driver:
         self.task = Task(objective.variables, objective.known, rng, goal, max_evaluations, max_seconds)
         self.stop_reason: str | None = None
         self.rows: list[dict[str, Any]] = []
-        self.model: Network | Boltzmann = self.task.uniform()
+        self.model: Network | ADF | Boltzmann = self.task.uniform()
         self.pending = objective.variables.empty_population(0)
         self._batch, self._search = Batch(self.pending), algorithm.search(self.task)
 
@@ -91,20 +91,20 @@ class Driver:
                 if isinstance(answer, bool | np.bool_) and answer:
                     self.stop_reason = self.stop_reason or "callback"
 
-    def _as_stated(self, model: Any) -> Network | Boltzmann:
+    def _as_stated(self, model: Any) -> Network | ADF | Boltzmann:
         """A Boltzmann distribution of the user's function, and not of its negation."""
         if isinstance(model, Boltzmann) and self.objective.sign < 0:
             return Boltzmann(model.function.scaled(-1), -model.beta)
-        return Boltzmann(model) if isinstance(model, ADF) else model
+        return model
 
     def _stated(self, value: float) -> float:
-        return value if self.objective.sign > 0 or value == -math.inf else 0.0 - value
+        return value if self.objective.sign > 0 else 0.0 - value
 
     def _best_x(self) -> np.ndarray | None:
         return None if self.task.best_point is None else self.objective.arguments(self.task.best_point[:, None])[0]
 
     def _generation(self, values: np.ndarray) -> Generation:
-        stated = values.copy() if self.objective.sign > 0 else np.where(values > -np.inf, -values, values)
+        stated = values.copy() if self.objective.sign > 0 else 0.0 - values
         best, points = self._stated(self.task.best_value), self.pending[:, : len(values)].copy()
         return Generation(len(self.rows), self.task.evaluations, best, self._best_x(), stated, self.model, points)
 
@@ -137,4 +137,5 @@ class Driver:
             convention=function.convention if isinstance(function, ADF) else Convention(),
             flat_model=self.model,
             rows=rows,
+            lowest_state=self.objective.lowest_state,
         )

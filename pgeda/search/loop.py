@@ -51,6 +51,15 @@ class Loop:
         for name in ("selection", "replacement"):
             if not callable(part := getattr(self, name)) or isinstance(part, type):
                 raise TypeError(f"{name} must be a callable such as {getattr(Loop, name)}, not {part!r}")
+        self._check_optional_parts()
+
+    def _check_optional_parts(self) -> None:
+        search = self.local_search
+        is_usable = callable(search) or hasattr(search, "improve")
+        if search is not None and (isinstance(search, type) or not is_usable):
+            raise TypeError(f"local_search must be an object such as pgeda.HillClimber() or a callable, not {search!r}")
+        if not isinstance(self.surrogate, Surrogate | None):
+            raise TypeError(f"surrogate must be an object such as pgeda.Surrogate(), not {self.surrogate!r}")
 
     def learner_for(self, task: Task, size: int) -> Learner:
         raise NotImplementedError

@@ -30,7 +30,7 @@ class Generation:
     best_value: float
     best_x: np.ndarray | None
     values: np.ndarray = field(repr=False)
-    flat_model: Network | Boltzmann = field(repr=False)
+    flat_model: Network | ADF | Boltzmann = field(repr=False)
     points: np.ndarray = field(repr=False)
 
     @cached_property
@@ -63,8 +63,9 @@ class Result:
     discovered: ADF | None
     variables: Variables
     convention: Convention
-    flat_model: Network | Boltzmann
+    flat_model: Network | ADF | Boltzmann
     rows: list[dict[str, Any]]
+    lowest_state: Any = 0
 
     @property
     def generations(self) -> int:
@@ -74,7 +75,7 @@ class Result:
     @property
     def feasible(self) -> bool:
         """Whether an allowed point was found."""
-        return self.value > -math.inf
+        return math.isfinite(self.value)
 
     @property
     def file_value(self) -> float:
@@ -84,9 +85,11 @@ class Result:
     @property
     def assignment(self) -> dict[Hashable, Hashable]:
         """The best point as {variable name: state name}."""
-        states = (
-            [] if self.x is None else [labels[state] for labels, state in zip(self.variables.states, self.x.tolist())]
-        )
+        if self.x is None:
+            return {}
+        # For an IOHexperimenter problem, x holds the states themselves.
+        indices = (self.x - self.lowest_state).tolist()
+        states = [labels[state] for labels, state in zip(self.variables.states, indices)]
         return dict(zip(self.variables.names, states))
 
     @property

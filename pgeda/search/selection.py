@@ -22,8 +22,9 @@ def best_indices(values: np.ndarray, count: int) -> np.ndarray:
 
 def mean_and_spread(values: np.ndarray) -> tuple[float, float]:
     """The mean and standard deviation of the finite values, without overflow."""
-    if len(values) and values.min() == -np.inf:
-        values = values[values > -np.inf]
+    is_finite = np.isfinite(values)
+    if not is_finite.all():
+        values = values[is_finite]
     if not len(values):
         return math.nan, math.nan
     unit = float(np.abs(values).max()) or 1.0

@@ -17,7 +17,7 @@ from pgeda.models.limits import whole_number
 from pgeda.models.objective import Objective
 from pgeda.models.variables import Variables
 from pgeda.structure.polynomial import HIGHEST_ORDER, Changes, Polynomial, subsets_of
-from pgeda.structure.probing import Probing, changed, probe, side_by_side
+from pgeda.structure.probing import BudgetSpentError, Probing, changed, probe, side_by_side
 
 _TEST_PAIRS = 16
 _ENTRIES_PER_BATCH = 2**22
@@ -233,7 +233,7 @@ def discover(
     """
     objective, rng = Objective(function, n, cardinalities, vectorized), np.random.default_rng(seed)
     prober = Prober(objective.variables, rng, whole_number("max_order", max_order))
-    prober.allowance = math.inf if max_evaluations is None else whole_number("max_evaluations", max_evaluations)
+    budget = math.inf if max_evaluations is None else whole_number("max_evaluations", max_evaluations)
 
     def steps() -> Probing[None]:
         yield from prober.start(random_points(objective.variables, 1, rng)[0])
@@ -241,7 +241,10 @@ def discover(
         yield from prober.is_dense()
         yield from prober.refine(whole_number("checks", checks))
 
-    _, evaluations = probe(objective, steps())
+    try:
+        _, evaluations = probe(objective, steps(), budget)
+    except BudgetSpentError as spent:
+        return Discovery(None, spent.evaluations, 0, f"it needs more than the budget of {budget:,} evaluations")
     if prober.failure:
         return Discovery(None, evaluations, 0, prober.failure)
     return Discovery(prober.polynomial.to_adf(), evaluations, prober.streak)

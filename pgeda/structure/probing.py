@@ -4,6 +4,7 @@ A probing is a generator that yields lists of points and receives their values. 
 `Memory` answers the repeats.
 """
 
+import math
 from collections.abc import Callable, Generator, Iterable
 from hashlib import blake2b
 from typing import TypeVar
@@ -44,7 +45,14 @@ class Memory:
             answers = [known[key] for key in keys]
 
 
-def probe(objective: Objective, probing: Probing[Outcome]) -> tuple[Outcome, int]:
+class BudgetSpentError(Exception):
+    """The next points of a probing would pass its budget."""
+
+    def __init__(self, evaluations: int) -> None:
+        self.evaluations = evaluations
+
+
+def probe(objective: Objective, probing: Probing[Outcome], budget: float = math.inf) -> tuple[Outcome, int]:
     """The outcome of a probing on a function, and the number of evaluations that it took."""
 
     def passed_on(points: np.ndarray) -> Generator[np.ndarray, np.ndarray, np.ndarray]:
@@ -56,6 +64,8 @@ def probe(objective: Objective, probing: Probing[Outcome]) -> tuple[Outcome, int
             points = steps.send(values)  # type: ignore[arg-type]
         except StopIteration as end:
             return end.value, evaluations
+        if evaluations + points.shape[1] > budget:
+            raise BudgetSpentError(evaluations)
         values, evaluations = objective.evaluate(points), evaluations + points.shape[1]
 
 
