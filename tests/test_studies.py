@@ -53,7 +53,7 @@ def test_workers_and_dask_change_nothing(study):
 
 
 def stored_runs(path):
-    with suppress(sqlite3.Error), closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as database:
+    with suppress(sqlite3.Error), closing(sqlite3.connect(f"file:{path}?mode=rw", uri=True)) as database:
         return dict(database.execute("SELECT key, outcome FROM jobs WHERE settings LIKE '%optimize%'"))
     return {}
 

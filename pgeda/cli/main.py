@@ -2,12 +2,16 @@
 
 import os
 import sys
+import threading
 import warnings
 
 import typer
 
 from pgeda.cli import models, solve, studies
+from pgeda.cli.processes import INTERRUPTED, STDERR, STDOUT, TERMINATED, stopping_on_sigterm
 from pgeda.models.errors import InputError
+
+_BAD_INPUT = 2
 
 app = typer.Typer(
     help="Estimation-of-distribution algorithms whose search distributions are pgmpy models.",
@@ -29,18 +33,26 @@ for command in (
 
 def _fail(message: object) -> int:
     print("pgeda: error:", *str(message).split(), file=sys.stderr)
-    return 2
+    return _BAD_INPUT
 
 
-def run(arguments: list[str]) -> int:
-    """The exit status of a command. Bad input gives one line and 2."""
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    print(f"pgeda: warning: {message}", file=sys.stderr)
+
+
+def _status(arguments: list[str]) -> int:
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: print(f"pgeda: warning: {message}", file=sys.stderr)  # type: ignore[assignment]
-            return app(arguments or ["--help"], "pgeda", standalone_mode=False) or 0
+            warnings.showwarning = _show_warning
+            status = app(arguments or ["--help"], "pgeda", standalone_mode=False)
+        sys.stdout.flush()  # A full disk may show only now.
+        return status or 0
+    except KeyboardInterrupt:
+        return INTERRUPTED
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
+    except InputError as error:
+        return _fail(error)
     except OSError as error:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else error)
     except MemoryError:
@@ -48,10 +60,23 @@ def run(arguments: list[str]) -> int:
     except Exception as error:
         if hasattr(error, "format_message"):  # A mistake in the arguments.
             return _fail(error.format_message())
-        if isinstance(error, InputError):
-            return _fail(error)
         raise
 
 
+def run(arguments: list[str]) -> int:
+    """The exit status of a command. Bad input gives one line and 2, Ctrl-C gives 130, and SIGTERM 143."""
+    terminated = threading.Event()
+    with stopping_on_sigterm(terminated.set):
+        status = _status(arguments)
+    return TERMINATED if terminated.is_set() else status
+
+
 def main() -> None:
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    try:
+        sys.stdout.flush()
+    except OSError:  # The pipe is closed or the disk is full. Python would complain of it again as it ends.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), STDOUT)
+    else:  # The buffers of an objective's C code, and its exit handlers, write only as the process ends.
+        os.dup2(STDERR, STDOUT)
+    sys.exit(status)

@@ -35,7 +35,7 @@ def _strict(value: Any) -> Any:
 
 def print_json(fields: dict[str, Any]) -> None:
     """Strict JSON, in which what is not finite is null."""
-    print(json.dumps(_strict(fields), default=str))
+    print(json.dumps(_strict(fields), default=str), flush=True)
 
 
 def print_fields(fields: dict[str, Any]) -> None:
@@ -48,9 +48,8 @@ def numbers(name: str, texts: list[str], kind: type = float) -> list[Any]:
     try:
         return [kind(part) for text in texts for part in text.split(",")]
     except ValueError:
-        raise InputError(
-            f"{name} must be {'whole ' * (kind is int)}numbers with commas between, not {','.join(texts)!r}"
-        ) from None
+        expected = "whole numbers" if kind is int else "numbers"
+        raise InputError(f"{name} must be {expected} with commas between, not {','.join(texts)!r}") from None
 
 
 def check_outputs(inputs: list[Any], *paths: Path | None) -> None:

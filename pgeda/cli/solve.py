@@ -1,12 +1,14 @@
 """pgeda solve."""
 
 import sys
-from contextlib import ExitStack, redirect_stdout
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
+from pgeda.cli.processes import INTERRUPTED, evaluation_pool, output_to_stderr
 from pgeda.cli.shared import (
     Evidence,
     Format,
@@ -21,6 +23,12 @@ from pgeda.cli.shared import (
 )
 from pgeda.models.errors import InputError
 
+if TYPE_CHECKING:
+    from pgeda.models.adf import Convention
+    from pgeda.search.results import Result
+
+_NO_ANSWER = 1  # The exit status when there is neither a point nor a proof that there is none.
+_MOST_STATES_SHOWN = 2000  # About a screenful.
 _REASONS = {
     "target": "the target was reached",
     "proved": "no point is better",
@@ -30,7 +38,7 @@ _REASONS = {
     "converged": "the search has nothing left to try",
     "stalled": "no improvement for long; --max-seconds searches on",
     "generations": "the generations were used up",
-    "interrupted": "by Ctrl-C",
+    "interrupted": "by Ctrl-C or SIGTERM",
     "error": "the objective failed",
 }
 
@@ -60,44 +68,45 @@ def solve(
     as_json: Json = False,
 ) -> None:
     """Find the best point of a problem."""
+    from concurrent.futures import BrokenExecutor
+
     from pgeda.models.adf import ADF, Convention
-    from pgeda.problems.named import imported_function, is_function_name, named_problem
+    from pgeda.problems.named import is_function_name, named_problem
+    from pgeda.problems.user_code import named_function
     from pgeda.search.optimize import maximize
 
     check_outputs([problem, evidence], report, checkpoint)
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"the report is a page, so its name must end in .html, not {report}")
     options: dict[str, Any] = {"n": n, "checkpoint": checkpoint, "progress": sys.stderr.isatty()}
-    if is_function_name(problem):
-        if evidence or format or instance is not None:
-            raise InputError(f"{problem} is a function, and --evidence, --format and --instance apply to files")
-        if n is None and "," not in (cardinalities or ""):
-            raise InputError(f"{problem} is a function, so give its number of variables with --n")
-        with redirect_stdout(sys.stderr):
-            function = imported_function(problem)
-        sizes = numbers("--cardinalities", [cardinalities], int) if cardinalities else [None]
-        options |= {
-            "cardinalities": sizes[0] if len(sizes) == 1 else sizes,
-            "vectorized": vectorized,
-            "sense": (sense or "max").lower(),
-        }
-        convention = Convention(options["sense"], f"what {problem} returns")
-    else:
-        if cardinalities or vectorized:
-            raise InputError(f"--cardinalities and --vectorized apply to a function, and {problem} is not one")
-        function = named_problem(problem, format, sense, instance, evidence)
-        convention, target = function.convention, target and function.file_value(target)
-    if report:
-        from pgeda.report.pages import RunRecorder
-
-        options["callback"] = RunRecorder(function if isinstance(function, ADF) else None)
     failure = None
     with ExitStack() as stack:
-        stack.enter_context(redirect_stdout(sys.stderr))  # What a function prints must not spoil the JSON.
-        if workers > 1:
-            from concurrent.futures import ProcessPoolExecutor
+        stack.enter_context(output_to_stderr())
+        function: Callable[..., object]
+        if is_function_name(problem):
+            if evidence or format or instance is not None:
+                raise InputError(f"{problem} is a function, and --evidence, --format and --instance apply to files")
+            if n is None and "," not in (cardinalities or ""):
+                raise InputError(f"{problem} is a function, so give its number of variables with --n")
+            named = stack.enter_context(named_function(problem))
+            function = named.code.function if isinstance(named.code.function, ADF) else named
+            options["cardinalities"] = _cardinalities(cardinalities)
+            options["vectorized"] = vectorized
+            options["sense"] = (sense or "max").lower()
+            convention = Convention(options["sense"], f"what {problem} returns")
+        else:
+            if cardinalities or vectorized:
+                raise InputError(f"--cardinalities and --vectorized apply to a function, and {problem} is not one")
+            function = named_problem(problem, format, sense, instance, evidence)
+            convention = function.convention
+            if target is not None:
+                target = function.file_value(target)
+        if report:
+            from pgeda.report.pages import RunRecorder
 
-            options["executor"] = stack.enter_context(ProcessPoolExecutor(workers))
+            options["callback"] = RunRecorder(function if isinstance(function, ADF) else None)
+        if workers > 1:
+            options["executor"] = stack.enter_context(evaluation_pool(workers))
         try:
             result = maximize(
                 function,
@@ -108,50 +117,70 @@ def solve(
                 max_seconds=max_seconds,
                 **options,
             )
-        except (Exception, SystemExit) as error:
+        except (InputError, BrokenExecutor) as error:  # The function failed, or it killed its worker.
             if isinstance(function, ADF) or not hasattr(error, "result"):
                 raise
-            result, failure = error.result, InputError(f"while solving {problem}: {type(error).__name__}: {error}")
+            result = error.result
+            cause = "a worker died" if isinstance(error, BrokenExecutor) else error
+            failure = InputError(f"while solving {problem}: {cause}")
     if result.evaluations or not failure:
-        (_print_json if as_json else _print_text)(problem, result, convention)
+        print_result = _print_json if as_json else _print_text
+        print_result(problem, result, convention)
         if report:
             options["callback"].save(result, report, problem)
     if failure:
         raise failure
     if result.stop_reason == "interrupted":
-        raise Exit(130)
+        raise Exit(INTERRUPTED)
+    if not result.feasible and result.stop_reason != "infeasible":
+        raise Exit(_NO_ANSWER)
 
 
-def _print_json(problem: str, result: Any, convention: Any) -> None:
+def _cardinalities(text: str | None) -> int | list[int] | None:
+    if not text:
+        return None
+    sizes = numbers("--cardinalities", [text], int)
+    return sizes[0] if len(sizes) == 1 else sizes
+
+
+def _print_json(problem: str, result: "Result", convention: "Convention") -> None:
     fields = {
         "problem": problem,
         "value": result.file_value,
         "sense": convention.sense,
         "convention": convention.description,
+        "x": result.x if result.feasible else None,
+        "assignment": result.assignment if result.feasible else None,
     }
-    fields |= {"x": result.x if result.feasible else None, "assignment": result.assignment if result.feasible else None}
     names = ["feasible", "proved", "evaluations", "generations", "stop_reason", "method", "seed", "seconds"]
     print_json(fields | {name: getattr(result, name) for name in names})
 
 
-def _print_text(problem: str, result: Any, convention: Any) -> None:
-    variables, point = result.variables, None
+def _point_text(result: "Result") -> str:
+    variables = result.variables
+    is_named = variables.given_names or variables.given_states
+    states = [f"{name}={state}" if is_named else str(state) for name, state in result.assignment.items()]
+    is_bit_string = not is_named and variables.cardinalities.max() <= 2
+    separator = "" if is_bit_string else " "
+    text = separator.join(states[:_MOST_STATES_SHOWN])
+    return text if len(states) <= _MOST_STATES_SHOWN else f"{text} ... (--json has all)"
+
+
+def _value_text(result: "Result") -> str:
     if result.feasible:
-        is_named = variables.given_names or variables.given_states
-        states = [f"{name}={state}" if is_named else str(state) for name, state in result.assignment.items()]
-        point = ("" if not is_named and variables.cardinalities.max() <= 2 else " ").join(states[:2000])
-        point += " ... (--json has all)" * (len(states) > 2000)
-    absent = (
-        "none: the problem is infeasible" if result.stop_reason == "infeasible" else "none: no feasible point was found"
-    )
+        return f"{result.file_value:.12g} ({'proved optimal' if result.proved else 'not proved optimal'})"
+    if result.stop_reason == "infeasible":
+        return "none: the problem is infeasible"
+    return "none: no feasible point was found"
+
+
+def _print_text(problem: str, result: "Result", convention: "Convention") -> None:
     print_fields(
         {
-            "problem": f"{problem}, {len(variables):,} variables",
+            "problem": f"{problem}, {len(result.variables):,} variables",
             "goal": f"{convention.sense}imize {convention.description}",
-            "value": f"{result.file_value:.12g} ({'proved optimal' if result.proved else 'not proved optimal'})"
-            if result.feasible
-            else absent,
-            "x": point,
+            "value": _value_text(result),
+            "x": _point_text(result) if result.feasible else None,
             "stopped": f"{result.stop_reason}: {_REASONS[result.stop_reason]}",
             "method": f"{result.method}, seed {result.seed}",
             "evaluations": f"{result.evaluations:,} in {result.seconds:.2f} s",

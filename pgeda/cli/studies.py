@@ -2,11 +2,12 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from pgeda.cli.shared import Json, check_outputs, print_json
+from pgeda.cli.processes import output_to_stderr
+from pgeda.cli.shared import Json, check_outputs, print_fields, print_json
 
 Outputs = Annotated[
     list[Path] | None, Option("--output", "-o", help="Save the summary as .csv, .md or .tex, or the report as .html.")
@@ -17,30 +18,46 @@ Scheduler = Annotated[str | None, Option(help="The address of a Dask scheduler."
 Quick = Annotated[bool, Option("--quick", help="Three runs each, of the small cases.")]
 
 
-def _run(file: Path, outputs: list[Path] | None, runs: Path | None, as_json: bool, **options: Any) -> None:
+def _run(
+    file: Path,
+    outputs: list[Path],
+    runs: Path | None,
+    store: Path | None,
+    workers: int | None,
+    scheduler: str | None,
+    quick: bool,
+    as_json: bool,
+) -> None:
     from pgeda.problems.tables import format_csv
     from pgeda.problems.text import write_text
     from pgeda.studies.results import check_output
     from pgeda.studies.study import Study
 
-    study = Study.read(file)
-    problems = [Path(study.folder, name) for case in (study, *study.cases) for name in case.problems or []]
-    check_outputs([file, *problems], runs, options["store"], *outputs or [])
-    for output in outputs or []:
+    with output_to_stderr():
+        study = Study.read(file)
+    problems = [Path(study.folder, str(name)) for case in (study, *study.cases) for name in case.problems or []]
+    check_outputs([file, *problems], runs, store, *outputs)
+    for output in outputs:
         check_output(output)
-    result = study.run(progress=sys.stderr.isatty(), **options)
-    print_json(
-        {name: getattr(result, name) for name in ("title", "summary", "scaling", "comparisons")}
-    ) if as_json else print(result)
-    for output in outputs or []:
+    try:
+        with output_to_stderr():
+            result = study.run(store, workers=workers, scheduler=scheduler, progress=sys.stderr.isatty(), quick=quick)
+    except KeyboardInterrupt:
+        kept = f"the finished runs are in {store}" if store else "with --store, the finished runs would be kept"
+        print(f"pgeda: stopped; {kept}", file=sys.stderr)
+        raise
+    if as_json:
+        tables = {"summary": result.summary, "scaling": result.scaling, "comparisons": result.comparisons}
+        print_json({"title": result.title, "rows": len(result.runs), "reused": result.reused} | tables)
+    else:
+        print(result, flush=True)
+    for output in outputs:
         result.save(output)
     if runs:
         write_text(runs, format_csv(result.runs))
     if "error" in result.runs:
-        print(
-            f"pgeda: {result.runs['error'].count()} runs raised an error; the same command tries them again",
-            file=sys.stderr,
-        )
+        failed = result.runs["error"].count()
+        print(f"pgeda: {failed} runs ended in an error; the same command tries them again", file=sys.stderr)
         raise Exit(1)
 
 
@@ -57,16 +74,7 @@ def study(
     as_json: Json = False,
 ) -> None:
     """Run a study, or resume it."""
-    _run(
-        file,
-        output,
-        runs,
-        as_json,
-        store=store or file.with_suffix(".sqlite"),
-        workers=workers,
-        scheduler=scheduler,
-        quick=quick,
-    )
+    _run(file, output or [], runs, store or file.with_suffix(".sqlite"), workers, scheduler, quick, as_json)
 
 
 def reproduce(
@@ -83,13 +91,13 @@ def reproduce(
     """Run one of the papers' experiments."""
     import tomllib
 
-    from pgeda.cli.shared import print_fields
     from pgeda.studies.reproduction import paper_studies, study_file
 
     if name is None:
         titles = {key: tomllib.loads(path.read_text("utf-8"))["title"] for key, path in paper_studies().items()}
-        (print_json if as_json else print_fields)(titles)
+        print_titles = print_json if as_json else print_fields
+        print_titles(titles)
     elif show:
         print(study_file(name).read_text("utf-8"), end="")
     else:
-        _run(study_file(name), output, runs, as_json, store=store, workers=workers, scheduler=scheduler, quick=quick)
+        _run(study_file(name), output or [], runs, store, workers, scheduler, quick, as_json)

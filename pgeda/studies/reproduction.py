@@ -1,22 +1,48 @@
 """The papers' experiments. Each is an ordinary study file in the folder `papers`."""
 
+from __future__ import annotations
+
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pgeda.models.limits import one_of
 
+if TYPE_CHECKING:
+    from pgeda.studies.results import StudyResult
+
 
 def paper_studies() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(Path(__file__).with_name("papers").glob("*.toml"))}
+    """The study files, by the names of their experiments."""
+    files = Path(__file__).with_name("papers").glob("*.toml")
+    return {path.stem: path for path in sorted(files)}
 
 
 def study_file(name: str) -> Path:
-    one_of("the experiment", name.lower(), paper_studies())
-    return paper_studies()[name.lower()]
+    """The study file of one experiment."""
+    files = paper_studies()
+    one_of("the experiment", name.lower(), files)
+    return files[name.lower()]
 
 
-def reproduce(name: str, **options: Any) -> Any:
-    """Run one of the papers' experiments, such as "table3", with the options of `Study.run`."""
-    from pgeda.studies.study import Study
+def reproduce(name: str, **options: Any) -> StudyResult:
+    """Run one of the papers' experiments.
+
+    Parameters
+    ----------
+    name : str
+        Such as "table3". `pgeda reproduce` lists them.
+    **options
+        For `Study.run`.
+
+    Returns
+    -------
+    StudyResult
+
+    Examples
+    --------
+    >>> int(reproduce("sds", quick=True, workers=1).summary["runs"][0])
+    3
+    """
+    from pgeda.studies.study import Study  # Listing the experiments needs none of what this loads.
 
     return Study.read(study_file(name)).run(**options)
