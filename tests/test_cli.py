@@ -89,6 +89,8 @@ def test_a_paper_study_can_be_copied_and_run(cli):
         "solve trap:10 --algorithm lfda:alpha=x",
         "solve trap:10 --seed -1",
         "solve trap:10 --bogus",
+        "solve ising:3,seed=-1",
+        "solve trap:10 --algorithm umda:local_search=3",
         "solve trap:10 --report nowhere/r.html",
         "solve ising:50 --algorithm exact",
         "solve trap:10 --algorithm fda:10000000000",
@@ -121,3 +123,9 @@ def test_a_bug_is_not_reported_as_bad_input(cli, monkeypatch):
     monkeypatch.setattr(pgeda.ADF, "scaled", lambda *_: int("a bug"))
     with pytest.raises(ValueError, match="a bug"):
         cli("sample", "loop")
+
+
+def test_the_module_runs_beside_a_file_named_like_a_standard_module(tmp_path):
+    (tmp_path / "random.py").write_text("def f(x):\n    return x.sum()\n")
+    command = [sys.executable, "-m", "pgeda", "solve", "random.py:f", "--n", "3", "--json"]
+    assert strict(subprocess.check_output(command, cwd=tmp_path))["value"] == 3

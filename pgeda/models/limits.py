@@ -3,6 +3,8 @@
 import math
 from numbers import Integral, Real
 
+import numpy as np
+
 from pgeda.models.errors import InputError, TooLargeError
 
 MAX_VARIABLES = 10_000_000
@@ -32,6 +34,13 @@ def real_number(name: str, value: object, least: float = -math.inf, most: float 
         span = f" from {least:g} to {most:g}" if most < math.inf else f" of at least {least:g}"
         raise InputError(f"{name} must be a finite number{span if least > -math.inf else ''}, not {value!r}")
     return float(value)
+
+
+def random_generator(seed: int | np.random.Generator | None) -> np.random.Generator:
+    """numpy's generator for a user's seed."""
+    if isinstance(seed, Real | str):
+        whole_number("seed", seed, 0)
+    return np.random.default_rng(seed)
 
 
 def one_of(name: str, value: object, choices: object) -> None:

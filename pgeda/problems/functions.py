@@ -7,7 +7,7 @@ import numpy as np
 from pgeda.models.adf import ADF, Indicator
 from pgeda.models.coerce import as_adf
 from pgeda.models.errors import InputError
-from pgeda.models.limits import MAX_TABLE_ENTRIES, MAX_VARIABLES, check_limit, one_of, whole_number
+from pgeda.models.limits import MAX_TABLE_ENTRIES, MAX_VARIABLES, check_limit, one_of, random_generator, whole_number
 from pgeda.models.terms import build_terms, join_terms
 from pgeda.models.variables import Variables
 
@@ -50,7 +50,7 @@ def trap(n: int, k: int = 5, *, overlap: int = 0, shuffle: bool = False, seed: i
     """Blocks of k bits, each worth k with k ones and k - 1 - u with u < k. Neighbours share `overlap` bits."""
     scopes, ones = _blocks(n, k, overlap), _ones(k, 1)
     if shuffle:
-        scopes = np.random.default_rng(seed).permutation(n)[scopes]
+        scopes = random_generator(seed).permutation(n)[scopes]
     return _binary(n, scopes, np.where(ones == k, k, k - 1 - ones), k * len(scopes))
 
 
@@ -74,7 +74,7 @@ def ising(side: int, seed: int = 0, *, couplings: str = "gaussian", field: bool 
     `couplings` is "gaussian" or "pm1", which draws each J and h from -1 and +1.
     """
     one_of("couplings", couplings, ["gaussian", "pm1"])
-    n, rng = _size(whole_number("side", side, 3 if torus else 1) ** 2), np.random.default_rng(seed)
+    n, rng = _size(whole_number("side", side, 3 if torus else 1) ** 2), random_generator(seed)
     cell = np.arange(n).reshape(side, side)
     reach = side if torus else side - 1
     across = np.stack([cell, np.roll(cell, -1, 1)], -1)[:, :reach].reshape(-1, 2)
@@ -97,7 +97,7 @@ def nk(n: int, k: int = 3, seed: int = 0, *, adjacent: bool = False) -> ADF:
     The others are random, or with `adjacent` the next ones round a ring.
     """
     _ones(whole_number("k", k), _size(n, k))
-    rng = np.random.default_rng(seed)
+    rng = random_generator(seed)
     steps = np.tile(np.arange(k), (n, 1))
     for column in range(1, 1 if adjacent else k):  # Floyd's way to draw a subset, for all terms at once
         largest = n - k + column
@@ -109,7 +109,7 @@ def nk(n: int, k: int = 3, seed: int = 0, *, adjacent: bool = False) -> ADF:
 
 def loop(seed: int = 0) -> ADF:
     """Four bits in a ring with Gaussian tables: the function of equations 16 and 17."""
-    tables = np.random.default_rng(seed).normal(size=(4, 4))
+    tables = random_generator(seed).normal(size=(4, 4))
     return _binary(4, np.array([[0, 1], [1, 2], [2, 3], [3, 0]]), tables)
 
 
@@ -138,14 +138,14 @@ def example3(n: int) -> ADF:
 def example4(seed: int = 0) -> ADF:
     """Gaussian tables on the seven bonds of a 2 x 3 grid."""
     bonds = np.array([[0, 1], [1, 2], [0, 3], [1, 4], [3, 4], [2, 5], [4, 5]])
-    function = _binary(6, bonds, np.random.default_rng(seed).normal(size=(7, 4)))
+    function = _binary(6, bonds, random_generator(seed).normal(size=(7, 4)))
     function.grid = (2, 3)
     return function
 
 
 def shuffled(function: Any, seed: int = 0) -> ADF:
     """The same landscape with the variables, and each one's states, in a random order."""
-    function, rng = as_adf(function), np.random.default_rng(seed)
+    function, rng = as_adf(function), random_generator(seed)
     position = rng.permutation(function.n)
     sources = [rng.permutation(size).tolist() for size in function.cardinalities]
     renamed = function.renamed(Variables(function.cardinalities, [f"x{new}" for new in position], sources))

@@ -43,9 +43,9 @@ def _built(kind: str, choices: dict[str, Callable[..., Any]], spec: str, **more:
 def _with_parts(settings: dict[str, Any]) -> dict[str, Any]:
     """TOML has no null, so "none" stands for it, except where that is a choice of its own."""
     built = {
-        key: _built(key, _PARTS[key], value)
+        key: _built(key, _PARTS[key], str(value))
         for key, value in settings.items()
-        if key in _PARTS and isinstance(value, str) and value != "none"
+        if key in _PARTS and isinstance(value, str | int | float | list | dict) and value != "none"
     }
     return (
         settings

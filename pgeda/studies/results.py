@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 
 from pgeda.models.limits import one_of
-from pgeda.problems.text import PathLike, check_destination, content_suffix, write_text
+from pgeda.problems.text import PathLike, check_destination, write_text
+from pgeda.problems.writing import destination_suffix
 from pgeda.report.tables import STYLES, format_table, readable
 from pgeda.studies.jobs import CURVES
 from pgeda.studies.statistics import Interval, bootstrap_interval, rank_test, scaling_exponent, wilson_interval
@@ -56,7 +57,7 @@ _MOST_ERRORS_SHOWN = 20  # `runs` has them all.
 def check_output(path: PathLike) -> None:
     """Refuse a path that `StudyResult.save` cannot write."""
     check_destination(path)
-    one_of(f"the extension of {path}", content_suffix(path), [*STYLES, ".html"])
+    one_of(f"the extension of {path}", destination_suffix(path, ".txt"), [*STYLES, ".html"])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -241,7 +242,7 @@ class StudyResult:
             Ending in .csv, .md, .tex or .txt for the summary, or in .html for the report.
         """
         check_output(path)
-        suffix = content_suffix(path)
+        suffix = destination_suffix(path, ".txt")
         if suffix != ".html":
             write_text(path, format_table(self.summary.drop(columns="case"), STYLES[suffix]))
             return
