@@ -8,7 +8,7 @@ from obvious import adfs, all_points, probabilities, random_adf
 
 import pgeda
 from pgeda import ADF, problems
-from pgeda.structure.factorization import maximal_sets
+from pgeda._core.sets import maximal_sets
 
 
 def largest_scopes(model):

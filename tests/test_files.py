@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from obvious import adfs, values
 
 import pgeda
-from pgeda.problems.tables import format_csv
+from pgeda.io.tables import format_csv
 
 SMALL = {  # A text, and the file's own best value, worked out by hand.
     "uai": ("MARKOV\n2\n2 2\n1\n2 0 1\n4\n1 2 3 4\n", np.log(4)),

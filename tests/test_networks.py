@@ -11,11 +11,11 @@ from pgmpy.structure_score import BIC
 
 import pgeda
 from pgeda import problems
-from pgeda.learning.arcs import search_arcs
-from pgeda.learning.parameters import fit_network
-from pgeda.learning.sample import Sample
-from pgeda.learning.scores import family_score, scorer
-from pgeda.learning.trees import grow_trees
+from pgeda.learning.counts.sample import Sample
+from pgeda.learning.counts.scores import family_score, scorer
+from pgeda.learning.networks.arcs import search_arcs
+from pgeda.learning.networks.parameters import fit_network
+from pgeda.learning.networks.trees import grow_trees
 from pgeda.models.network import Network, build_families
 
 

@@ -16,7 +16,7 @@ import pytest
 
 import pgeda
 from pgeda import Study
-from pgeda.problems.named import call
+from pgeda._core.calls import call
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 PGEDA = [sys.executable, "-m", "pgeda"]

@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pgeda.learning.linkage_tree import information_matrix
-from pgeda.learning.sample import Sample
+from pgeda._core.sets import SetIndex, maximal_sets, most_overlapping_first
+from pgeda.interop.coerce import as_adf, as_model
+from pgeda.learning.counts.information import information_matrix
+from pgeda.learning.counts.sample import Sample
 from pgeda.models.adf import ADF, Boltzmann
-from pgeda.models.coerce import as_adf, as_model
 from pgeda.models.frames import encode_as
 from pgeda.models.network import Network
 from pgeda.models.variables import Variables
-from pgeda.search.results import Generation
-from pgeda.structure.factorization import SetIndex, maximal_sets, most_overlapping_first
+from pgeda.search.result import Generation
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -11,24 +11,25 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from pgeda._core.arrays import take
+from pgeda._core.checks import real_number, whole_number
+from pgeda._core.errors import InputError, TooLargeError
 from pgeda.analysis.accuracy import model_edges
 from pgeda.inference.distributions import kl, log_partition
-from pgeda.inference.elimination import TooWideError
-from pgeda.inference.exact import Exact
-from pgeda.inference.importance import estimate_log_partition
-from pgeda.learning.bayesian import learn_network
-from pgeda.learning.factor_graph import learn_factors
-from pgeda.learning.learn_fg import LearnFG
-from pgeda.learning.parameters import fit_network
-from pgeda.learning.sample import Sample, take
+from pgeda.inference.exact.boltzmann import Exact
+from pgeda.inference.exact.elimination import TooWideError
+from pgeda.inference.sampling.importance import estimate_log_partition
+from pgeda.interop.coerce import as_adf
+from pgeda.learning.counts.sample import Sample
+from pgeda.learning.factor_graphs.default import learn_factors
+from pgeda.learning.factor_graphs.learn_fg import LearnFG
+from pgeda.learning.networks.bayesian import learn_network
+from pgeda.learning.networks.parameters import fit_network
 from pgeda.models.adf import ADF, Convention
-from pgeda.models.coerce import as_adf
-from pgeda.models.errors import InputError, TooLargeError
 from pgeda.models.frames import is_frame
-from pgeda.models.limits import real_number, whole_number
 from pgeda.models.network import Network
 from pgeda.models.terms import evaluate
-from pgeda.structure.factorization import fitting_population
+from pgeda.theory.factorization import fitting_population
 
 Learners = dict[str, Callable[[Sample], ADF | Network]]
 _LEARN_FG_SECONDS, _LEARN_FG_SCOPES = 1.0, 5000

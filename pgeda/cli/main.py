@@ -7,9 +7,9 @@ import warnings
 
 import typer
 
+from pgeda._core.errors import InputError
 from pgeda.cli import models, solve, studies
 from pgeda.cli.processes import INTERRUPTED, STDERR, STDOUT, TERMINATED, stopping_on_sigterm
-from pgeda.models.errors import InputError
 
 _BAD_INPUT = 2
 

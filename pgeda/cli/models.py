@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from pgeda._core.errors import InputError
 from pgeda.cli.shared import (
     Case,
     Evidence,
@@ -20,7 +21,6 @@ from pgeda.cli.shared import (
     print_fields,
     print_json,
 )
-from pgeda.models.errors import InputError
 
 _MOST_LISTED = 60
 
@@ -46,10 +46,10 @@ def verify(
     as_json: Json = False,
 ) -> None:
     """Check a factorization against the factorization theorem."""
-    from pgeda.analysis.verification import verify
-    from pgeda.problems.files import check_model_destination, save_model
-    from pgeda.problems.named import named_problem
-    from pgeda.structure.factorization import factorize
+    from pgeda.io.files import check_model_destination, save_model
+    from pgeda.studies.named_problems import named_problem
+    from pgeda.theory.factorization import factorize
+    from pgeda.theory.verification import verify
 
     check_outputs([problem, evidence], output)
     if output:
@@ -98,10 +98,10 @@ def compare(
 ) -> None:
     """Compare Bayesian-network with factor-graph learning."""
     from pgeda.analysis.comparison import compare
-    from pgeda.problems.files import looks_like_problem
-    from pgeda.problems.named import named_problem
-    from pgeda.problems.tables import read_table
+    from pgeda.io.files import looks_like_problem
+    from pgeda.io.tables import read_table
     from pgeda.report.tables import format_table
+    from pgeda.studies.named_problems import named_problem
 
     check_outputs([source], figure)
     is_table = format == "table" or (format is None and Path(source).is_file() and not looks_like_problem(source))
@@ -142,12 +142,12 @@ def learn(
     as_json: Json = False,
 ) -> None:
     """Learn a Bayesian network or a factor graph from a table."""
-    from pgeda.learning.bayesian import arc_rules, learn_network, score_of
-    from pgeda.learning.sample import Sample
-    from pgeda.models.limits import one_of
-    from pgeda.problems.files import check_model_destination, save_model
-    from pgeda.problems.tables import read_table
-    from pgeda.problems.text import naming
+    from pgeda._core.checks import one_of
+    from pgeda.io.files import check_model_destination, save_model
+    from pgeda.io.tables import read_table
+    from pgeda.io.text import naming
+    from pgeda.learning.counts.sample import Sample
+    from pgeda.learning.networks.bayesian import arc_rules, learn_network, score_of
 
     one_of("--model", model := model.lower(), ["bn", "fg"])
     if model == "fg" and (require or forbid):
@@ -168,7 +168,7 @@ def learn(
         fields |= {"score_name": score.lower(), "score": score_of(sample, network, score), "arcs": arcs}
         lines = [f"{parent} -> {child}" for parent, child in arcs]
     else:
-        from pgeda.learning.factor_graph import learn_factors
+        from pgeda.learning.factor_graphs.default import learn_factors
 
         learned = graph = learn_factors(sample)
         fields |= {
@@ -205,10 +205,10 @@ def sample(
 ) -> None:
     """Draw rows from a model, as CSV."""
     from pgeda.inference.distributions import sample
-    from pgeda.problems.files import read_model
-    from pgeda.problems.named import named_problem
-    from pgeda.problems.tables import format_csv
-    from pgeda.problems.writing import write_text
+    from pgeda.io.files import read_model
+    from pgeda.io.tables import format_csv
+    from pgeda.io.writing import write_text
+    from pgeda.studies.named_problems import named_problem
 
     check_outputs([model, evidence], output)
     is_plain = Path(model).is_file() and beta == 1 and evidence is None and instance is None

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from pgeda.models.errors import InputError
+from pgeda._core.errors import InputError
 
 Format = Annotated[
     str | None, Option("--format", help="uai, bif, xmlbif, cnf, wcnf, maxcut, biqmac, orlib, qubo or json.")
@@ -54,7 +54,7 @@ def numbers(name: str, texts: list[str], kind: type = float) -> list[Any]:
 
 def check_outputs(inputs: list[Any], *paths: Path | None) -> None:
     """Refuse, before the work, a file that cannot be written or that the command uses for something else."""
-    from pgeda.problems.text import check_destination
+    from pgeda.io.writing import check_destination
 
     taken = {Path(source).resolve() for source in inputs if source}
     for path in filter(None, paths):

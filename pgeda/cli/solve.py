@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
+from pgeda._core.errors import InputError
 from pgeda.cli.processes import INTERRUPTED, evaluation_pool, output_to_stderr
 from pgeda.cli.shared import (
     Evidence,
@@ -21,11 +22,10 @@ from pgeda.cli.shared import (
     print_fields,
     print_json,
 )
-from pgeda.models.errors import InputError
 
 if TYPE_CHECKING:
     from pgeda.models.adf import Convention
-    from pgeda.search.results import Result
+    from pgeda.search.result import Result
 
 _NO_ANSWER = 1  # The exit status when there is neither a point nor a proof that there is none.
 _MOST_STATES_SHOWN = 2000  # About a screenful.
@@ -70,10 +70,10 @@ def solve(
     """Find the best point of a problem."""
     from concurrent.futures import BrokenExecutor
 
+    from pgeda.io.user_code import named_function
     from pgeda.models.adf import ADF, Convention
-    from pgeda.problems.named import is_function_name, named_problem
-    from pgeda.problems.user_code import named_function
     from pgeda.search.optimize import maximize
+    from pgeda.studies.named_problems import is_function_name, named_problem
 
     check_outputs([problem, evidence], report, checkpoint)
     if report and report.suffix.lower() not in (".html", ".htm"):

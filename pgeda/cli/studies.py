@@ -28,8 +28,8 @@ def _run(
     quick: bool,
     as_json: bool,
 ) -> None:
-    from pgeda.problems.tables import format_csv
-    from pgeda.problems.text import write_text
+    from pgeda.io.tables import format_csv
+    from pgeda.io.writing import write_text
     from pgeda.studies.results import check_output
     from pgeda.studies.study import Study
 

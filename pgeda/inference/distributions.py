@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pgeda.inference import ancestral
-from pgeda.inference.elimination import Elimination, InfeasibleError, TooWideError
-from pgeda.inference.exact import Exact, forced_states
-from pgeda.inference.gibbs import GibbsRun, MixingError
+from pgeda._core.checks import whole_number
+from pgeda.inference.exact.boltzmann import Exact, forced_states
+from pgeda.inference.exact.elimination import Elimination, InfeasibleError, TooWideError
+from pgeda.inference.sampling import ancestral
+from pgeda.inference.sampling.gibbs import GibbsRun, MixingError
+from pgeda.interop.coerce import as_adf, as_model
 from pgeda.models.adf import ADF, over
 from pgeda.models.chains import tables_only
-from pgeda.models.coerce import as_adf, as_model
 from pgeda.models.frames import decode, encode_as
-from pgeda.models.limits import whole_number
 from pgeda.models.network import Network
 from pgeda.models.terms import evaluate, join_terms
 

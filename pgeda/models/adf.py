@@ -13,11 +13,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from pgeda.models.errors import InputError
+from pgeda._core.checks import index_array, real_number
+from pgeda._core.errors import InputError
+from pgeda._core.limits import MAX_TABLE_ENTRIES, MAX_VARIABLES, check_limit
 from pgeda.models.frames import encode_as, encode_assignment, is_frame
-from pgeda.models.limits import MAX_TABLE_ENTRIES, MAX_VARIABLES, check_limit, real_number
 from pgeda.models.terms import Terms, build_terms, evaluate, join_terms, term_of_slot, terms_with_zeros
-from pgeda.models.variables import Variables, index_array
+from pgeda.models.variables import Variables
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -244,12 +245,9 @@ class ADF:
 
     def boltzmann(self, beta: float = 1.0) -> FactorGraph:
         """The distribution exp(beta * f) / Z as a pgmpy factor graph."""
-        from pgeda.models.pgmpy_factors import export_factor_graph
+        from pgeda.interop.pgmpy_factors import export_factor_graph
 
         return export_factor_graph(self.scaled(beta))
-
-    def to_pgmpy(self) -> FactorGraph:
-        return self.boltzmann()
 
     def renamed(self, variables: Variables) -> ADF:
         """The same terms under other names for the variables and their states."""
@@ -340,6 +338,3 @@ class Boltzmann(NamedTuple):
 
     function: ADF
     beta: float = 1.0
-
-    def to_pgmpy(self) -> FactorGraph:
-        return self.function.boltzmann(self.beta)

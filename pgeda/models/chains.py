@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from pgeda._core.errors import InputError
 from pgeda.models.adf import ADF, Indicator, as_table, over
-from pgeda.models.errors import InputError
 from pgeda.models.variables import Variables
 
 AUXILIARY_PREFIX = "pgeda_aux_"

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pgeda.models.errors import InputError
-from pgeda.models.limits import MAX_COLUMN_STATES, check_limit
-from pgeda.models.variables import Variables, require_distinct
+from pgeda._core.checks import require_distinct
+from pgeda._core.errors import InputError
+from pgeda._core.limits import MAX_COLUMN_STATES, check_limit
+from pgeda.models.variables import Variables
 
 if TYPE_CHECKING:
     import pandas as pd

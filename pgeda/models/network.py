@@ -11,18 +11,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from itertools import chain, pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from pgeda._core.arrays import offsets
+from pgeda._core.compiled import inlined
+from pgeda._core.errors import InputError
+from pgeda._core.limits import MAX_TABLE_ENTRIES, check_limit
 from pgeda.models.adf import ADF, Indicator, over
-from pgeda.models.compiled import inlined
-from pgeda.models.errors import InputError
-from pgeda.models.limits import MAX_TABLE_ENTRIES, check_limit
-from pgeda.models.variables import Variables, offsets
-
-if TYPE_CHECKING:
-    from pgmpy.models import DiscreteBayesianNetwork
+from pgeda.models.variables import Variables
 
 LARGEST_TREE_AS_TABLE = 4096
 MERGE = -1
@@ -205,8 +203,3 @@ class Network:
                     scopes.append([*tests, child])
                     tables.append(Indicator([*tests.values(), state], entry))
         return over(self.variables, scopes, tables, constant)
-
-    def to_pgmpy(self) -> DiscreteBayesianNetwork:
-        from pgeda.models.pgmpy_networks import export_network
-
-        return export_network(self)

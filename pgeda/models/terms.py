@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgeda.models.compiled import inlined, kernel
-from pgeda.models.limits import MAX_TABLE_ENTRIES, check_limit
-from pgeda.models.variables import offsets
+from pgeda._core.arrays import offsets
+from pgeda._core.compiled import inlined, kernel
+from pgeda._core.limits import MAX_TABLE_ENTRIES, check_limit
 
 LANES = 2048  # Points handled at once, so that the scratch rows stay in the first-level cache.
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pgeda._core.errors import InputError
 from pgeda.models.chains import is_auxiliary, subset, with_auxiliaries
-from pgeda.models.errors import InputError
 from pgeda.models.network import MERGE, Move, Network, build_families
 from pgeda.models.variables import Variables
 

@@ -5,38 +5,15 @@ A population is variable-major, (n, N), so that kernels run along contiguous row
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from pgeda.models.errors import InputError
-from pgeda.models.limits import MAX_POPULATION_ENTRIES, MAX_STATES, MAX_VARIABLES, check_limit
-
-
-def index_array(what: str, values: Any) -> np.ndarray:
-    """`values` as int64, refusing fractions and text."""
-    array = np.asarray(values)
-    if array.dtype.kind in "iub":
-        return array.astype(np.int64, copy=False)
-    if array.dtype.kind == "f" and (np.abs(array) < 2**62).all() and (array == np.floor(array)).all():
-        return array.astype(np.int64)
-    raise InputError(f"{what} must be whole numbers, not {np.array2string(array, threshold=12)}")
-
-
-def offsets(sizes: Any) -> np.ndarray:
-    """Where each of some consecutive runs starts, and where the last one ends."""
-    starts = np.zeros(len(sizes) + 1, np.int64)
-    np.cumsum(sizes, out=starts[1:])
-    return starts
-
-
-def require_distinct(what: str, items: Iterable[Hashable]) -> None:
-    for item, count in Counter(items).items():
-        if count > 1:
-            raise InputError(f"{what}: {item!r} occurs {count} times")
+from pgeda._core.checks import index_array, require_distinct
+from pgeda._core.errors import InputError
+from pgeda._core.limits import MAX_POPULATION_ENTRIES, MAX_STATES, MAX_VARIABLES, check_limit
 
 
 class Variables:
@@ -149,3 +126,7 @@ class Variables:
     def empty_population(self, size: int) -> np.ndarray:
         check_limit("points x variables", size * len(self), MAX_POPULATION_ENTRIES)
         return np.empty((len(self), size), self.dtype)
+
+
+def random_points(variables: Variables, count: int, rng: np.random.Generator) -> list[np.ndarray]:
+    return list((rng.random((count, len(variables))) * variables.cardinalities).astype(variables.dtype))

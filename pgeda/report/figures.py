@@ -11,14 +11,15 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 
+from pgeda._core.errors import InputError
+from pgeda._core.sets import maximal_sets
 from pgeda.analysis.accuracy import Edges, model_edges
+from pgeda.interop.coerce import as_adf, as_model
 from pgeda.models.adf import ADF
-from pgeda.models.coerce import as_adf, as_model
-from pgeda.models.errors import InputError
 from pgeda.models.network import Network
-from pgeda.search.results import Generation, Result
-from pgeda.search.selection import SDS, Tournament, Truncation
-from pgeda.structure.factorization import maximal_sets
+from pgeda.search.eda.selection import Tournament, Truncation
+from pgeda.search.result import Generation, Result
+from pgeda.theory.schedules import SDS
 
 COLOURS = {"correct": "#0072b2", "spurious": "#d55e00", "missed": "#b8b8b8"}  # Told apart by colour-blind readers too.
 _MOST_LABELS = 60

@@ -12,12 +12,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pgeda.analysis.accuracy import Accuracy, accuracy_measure, model_edges
+from pgeda.interop.coerce import as_adf
+from pgeda.io.text import PathLike, content_suffix
+from pgeda.io.writing import write_text
 from pgeda.models.adf import ADF
-from pgeda.models.coerce import as_adf
-from pgeda.problems.text import PathLike, content_suffix
-from pgeda.problems.writing import write_text
 from pgeda.report import figures
-from pgeda.search.results import Generation, Result
+from pgeda.search.result import Generation, Result
 
 _MOST_FRAMES, _MOST_EDGES, _MOST_SHOWN_STATES = 200, 50_000, 2000
 _TEMPLATES = jinja2.Environment(

@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from pgeda.models.limits import one_of
-from pgeda.problems.tables import format_csv
+from pgeda._core.checks import one_of
+from pgeda.io.tables import format_csv
 
 STYLES = {".txt": "text", ".md": "markdown", ".csv": "csv", ".tex": "latex"}
 

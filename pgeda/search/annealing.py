@@ -8,14 +8,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pgeda.inference.exact import forced_states
-from pgeda.inference.gibbs import dispersed
-from pgeda.inference.updates import Updates, forbidding_terms, local_ranges, softened, term_blocks
-from pgeda.learning.sample import take
+from pgeda._core.arrays import take
+from pgeda._core.streams import random_stream
+from pgeda._core.values import boltzmann_weights, mean_and_spread
+from pgeda.inference.exact.boltzmann import forced_states
+from pgeda.inference.sampling.gibbs import dispersed
+from pgeda.inference.sampling.updates import Updates, forbidding_terms, local_ranges, softened, term_blocks
 from pgeda.models.adf import ADF, Boltzmann
-from pgeda.models.compiled import random_stream
 from pgeda.models.terms import evaluate
-from pgeda.search.selection import boltzmann_weights, mean_and_spread
 from pgeda.search.task import Batch, Steps, Task
 
 _LARGEST_BETA_STEP = 0.25  # Of beta. A population of copies has no spread, which would send beta to infinity.

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from pgeda.models.limits import one_of
-from pgeda.search.black_box import BlackBoxSearch
+from pgeda._core.checks import one_of
+from pgeda.search.black_box.default import BlackBoxSearch
 from pgeda.search.known import Annealing
 from pgeda.search.task import Search, Task
 

@@ -11,11 +11,11 @@ from pathlib import Path
 
 import numpy as np
 
-from pgeda.models.errors import InputError
-from pgeda.models.limits import whole_number
-from pgeda.models.objective import Objective
-from pgeda.problems.text import PathLike, naming
-from pgeda.problems.writing import write_text
+from pgeda._core.checks import whole_number
+from pgeda._core.errors import InputError
+from pgeda.interop.objective import Objective
+from pgeda.io.text import PathLike, naming
+from pgeda.io.writing import write_text
 
 FORMAT, VERSION = "pgeda-checkpoint", 1
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from pgeda._core.checks import real_number, whole_number
+from pgeda._core.values import mean_and_spread
+from pgeda.interop.objective import Objective
 from pgeda.models.adf import ADF, Boltzmann, Convention
-from pgeda.models.limits import real_number, whole_number
 from pgeda.models.network import Network
-from pgeda.models.objective import Objective
-from pgeda.search.results import Generation, Result
-from pgeda.search.selection import mean_and_spread
+from pgeda.search.result import Generation, Result
 from pgeda.search.task import Algorithm, Batch, Task
 
 Callback = Callable[[Generation], Any]

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pgeda.inference.elimination import Elimination, TooWideError, free_sets
-from pgeda.inference.exact import forced_states
-from pgeda.inference.orders import best_tree
+from pgeda._core.checks import real_number, whole_number
+from pgeda._core.errors import InputError
+from pgeda._core.limits import MEMORY_LIMIT
+from pgeda.inference.exact.boltzmann import forced_states
+from pgeda.inference.exact.elimination import Elimination, TooWideError, free_sets
+from pgeda.inference.exact.orders import best_tree
 from pgeda.models.adf import ADF, Boltzmann
 from pgeda.models.chains import tables_only
-from pgeda.models.errors import InputError
-from pgeda.models.limits import MEMORY_LIMIT, real_number, whole_number
 from pgeda.models.terms import evaluate, finite_ranges, upper_bound
 from pgeda.search.annealing import Annealer
 from pgeda.search.task import Batch, Search, Steps, Task

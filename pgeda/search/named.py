@@ -4,16 +4,17 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from pgeda.models.limits import one_of
-from pgeda.problems.named import call, parse_call
-from pgeda.search.algorithms import BOA, FDA, FGEDA, HBOA, LFDA, UMDA
+from pgeda._core.calls import call, parse_call
+from pgeda._core.checks import one_of
 from pgeda.search.auto import Auto
+from pgeda.search.eda.algorithms import BOA, FDA, FGEDA, HBOA, LFDA, UMDA
+from pgeda.search.eda.local_search import HillClimber, SubstructuralSearch
+from pgeda.search.eda.replacement import Elitist, ReplaceWorst, RestrictedTournament
+from pgeda.search.eda.selection import Tournament, Truncation
+from pgeda.search.eda.surrogate import Surrogate
 from pgeda.search.known import Annealing, ExactSearch
-from pgeda.search.local_search import HillClimber, SubstructuralSearch
-from pgeda.search.replacement import Elitist, ReplaceWorst, RestrictedTournament
-from pgeda.search.selection import SDS, Boltzmann, Tournament, Truncation
-from pgeda.search.surrogate import Surrogate
 from pgeda.search.task import Algorithm
+from pgeda.theory.schedules import SDS, Boltzmann
 
 ALGORITHMS: dict[str, Callable[..., Algorithm]] = {
     "auto": Auto,

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from pgeda.models.errors import InputError
-from pgeda.models.limits import one_of
-from pgeda.models.objective import Objective
-from pgeda.problems.text import PathLike
+from pgeda._core.checks import one_of
+from pgeda._core.errors import InputError
+from pgeda.interop.objective import Objective
+from pgeda.io.text import PathLike
 from pgeda.search.checkpoint import Checkpoint
 from pgeda.search.driver import Callback, Driver
 from pgeda.search.evaluation import evaluate_pending
 from pgeda.search.named import named_algorithm
-from pgeda.search.results import Result
+from pgeda.search.result import Result
 
 
 def _objective(function: Any, n: int | None, cardinalities: Any, vectorized: bool, sense: str) -> Objective:

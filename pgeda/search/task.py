@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from pgeda.learning.sample import take
+from pgeda._core.arrays import take
 from pgeda.models.adf import ADF
 from pgeda.models.network import Network
 from pgeda.models.variables import Variables

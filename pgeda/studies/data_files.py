@@ -10,7 +10,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from types import FrameType
 
-from pgeda.problems.user_code import is_library_file
+from pgeda.io.user_code import is_library_file
 
 ABSENT = "absent"
 # File systems keep times as coarsely as this, so a younger file can be edited again without a change of its time.

@@ -18,7 +18,7 @@ from types import FunctionType, MappingProxyType, MemberDescriptorType, MethodTy
 import numpy as np
 import pandas as pd
 
-from pgeda.problems.user_code import is_library_file, is_library_module, top_level
+from pgeda.io.user_code import is_library_file, is_library_module, top_level
 from pgeda.studies.bytecode import Import, code_digest, digest, global_references, imports
 
 # Short lists and dicts of settings get a part for each entry, since a counter may stand beside a parameter.

@@ -9,7 +9,7 @@ from collections import deque
 from dataclasses import dataclass, field
 from types import FunctionType, ModuleType
 
-from pgeda.problems.user_code import is_library_file
+from pgeda.io.user_code import is_library_file
 from pgeda.studies.bytecode import digest
 from pgeda.studies.descriptions import GENERATORS, describe
 

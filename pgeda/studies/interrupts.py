@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from types import FrameType
 
-from pgeda.search.results import Result
+from pgeda.search.result import Result
 
 
 def finished(result: Result) -> Result:

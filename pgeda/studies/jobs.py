@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from pgeda._core.errors import InputError
 from pgeda.analysis.accuracy import accuracy_recorder
-from pgeda.inference.elimination import TooWideError
-from pgeda.inference.exact import Exact
-from pgeda.learning.learn_fg import LearnFG
-from pgeda.learning.sample import Sample
+from pgeda.inference.exact.boltzmann import Exact
+from pgeda.inference.exact.elimination import TooWideError
+from pgeda.learning.counts.sample import Sample
+from pgeda.learning.factor_graphs.learn_fg import LearnFG
 from pgeda.models.adf import ADF
-from pgeda.models.errors import InputError
 from pgeda.search.named import named_algorithm
 from pgeda.search.optimize import maximize
-from pgeda.search.results import Result
+from pgeda.search.result import Result
 from pgeda.studies.interrupts import finished
 from pgeda.studies.problem import Problem
 from pgeda.studies.sizing import minimal_population, with_population
@@ -115,7 +115,7 @@ def _compare(job: Job) -> Outcome:
 
 
 def _kl(job: Job) -> Outcome:
-    from pgeda.analysis.sample_size import kl_against_sample_size
+    from pgeda.theory.sample_size import kl_against_sample_size
 
     table = kl_against_sample_size(job.problem.adf, seed=job.seed, repeats=1, **job.settings)
     return {"rows": table.drop(columns=["n", "kl_quantile"]).to_dict("records")}

@@ -12,21 +12,20 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from pgeda._core.calls import check_settings
+from pgeda._core.checks import one_of, real_number, require_distinct, whole_number
+from pgeda._core.errors import InputError
 from pgeda.analysis.comparison import compare
-from pgeda.analysis.sample_size import kl_against_sample_size
+from pgeda.interop.coerce import as_adf
+from pgeda.interop.objective import Objective
 from pgeda.models.adf import ADF
-from pgeda.models.coerce import as_adf
-from pgeda.models.errors import InputError
-from pgeda.models.limits import one_of, real_number, whole_number
-from pgeda.models.objective import Objective
-from pgeda.models.variables import require_distinct
-from pgeda.problems.named import check_settings
-from pgeda.search.algorithms import FDA
+from pgeda.search.eda.algorithms import FDA
 from pgeda.search.known import Annealing, ExactSearch
 from pgeda.search.named import named_algorithm
 from pgeda.studies.jobs import Job, time_learn_fg
 from pgeda.studies.problem import Problem
 from pgeda.studies.sizing import with_population
+from pgeda.theory.sample_size import kl_against_sample_size
 
 Several = Annotated[
     list[Any],

@@ -9,10 +9,10 @@ from typing import Any
 
 import joblib
 
+from pgeda.io.user_code import UserCode
 from pgeda.models.adf import ADF
-from pgeda.problems.named import is_function_name, named_problem
-from pgeda.problems.user_code import UserCode
 from pgeda.studies.data_files import logging_files
+from pgeda.studies.named_problems import is_function_name, named_problem
 
 _PROBLEMS_IN_MEMORY = 16  # A study with an instance for each seed may have thousands.
 

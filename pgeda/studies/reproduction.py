@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pgeda.models.limits import one_of
+from pgeda._core.checks import one_of
 
 if TYPE_CHECKING:
     from pgeda.studies.results import StudyResult
@@ -43,6 +43,6 @@ def reproduce(name: str, **options: Any) -> StudyResult:
     >>> int(reproduce("sds", quick=True, workers=1).summary["runs"][0])
     3
     """
-    from pgeda.studies.study import Study  # Listing the experiments needs none of what this loads.
+    from pgeda.studies.study import Study
 
     return Study.read(study_file(name)).run(**options)

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pgeda.models.limits import one_of
-from pgeda.problems.text import PathLike, check_destination, write_text
-from pgeda.problems.writing import destination_suffix
+from pgeda._core.checks import one_of
+from pgeda.io.text import PathLike
+from pgeda.io.writing import check_destination, destination_suffix, write_text
 from pgeda.report.tables import STYLES, format_table, readable
 from pgeda.studies.jobs import CURVES
 from pgeda.studies.statistics import Interval, bootstrap_interval, rank_test, scaling_exponent, wilson_interval

@@ -11,8 +11,8 @@ import cloudpickle
 import joblib
 from tqdm.auto import tqdm
 
-from pgeda.models.errors import InputError
-from pgeda.problems.text import PathLike
+from pgeda._core.errors import InputError
+from pgeda.io.text import PathLike
 from pgeda.studies.data_files import changed_files, logging_files, portable_name
 from pgeda.studies.identities import Identities
 from pgeda.studies.jobs import Job

@@ -3,8 +3,8 @@
 from dataclasses import is_dataclass, replace
 from typing import Any
 
-from pgeda.models.errors import InputError
-from pgeda.models.limits import real_number, whole_number
+from pgeda._core.checks import real_number, whole_number
+from pgeda._core.errors import InputError
 from pgeda.search.named import named_algorithm
 from pgeda.search.optimize import maximize
 from pgeda.studies.interrupts import finished, heeding_interrupts

@@ -12,8 +12,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from pgeda.models.errors import InputError
-from pgeda.models.objective import Objective
+from pgeda._core.errors import InputError
+from pgeda.interop.objective import Objective
 from pgeda.studies.bytecode import digest
 from pgeda.studies.data_files import changed_files, file_digest, logging_files, portable_name
 from pgeda.studies.fingerprint import SEPARATOR, Fingerprint, fingerprint

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from pgeda.models.errors import InputError
-from pgeda.models.limits import real_number, whole_number
+from pgeda._core.checks import real_number, whole_number
+from pgeda._core.errors import InputError
 
 # The bootstrap draws 2,000 resamples, in batches that keep the memory small.
 _BATCHES = 20

@@ -10,8 +10,9 @@ from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
 
-from pgeda.models.errors import InputError
-from pgeda.problems.text import PathLike, check_destination
+from pgeda._core.errors import InputError
+from pgeda.io.text import PathLike
+from pgeda.io.writing import check_destination
 
 FORMAT_VERSION = 2
 _APPLICATION = 0x70676564  # "pged"

@@ -12,9 +12,9 @@ from typing import Any
 
 import pydantic
 
-from pgeda.models.errors import InputError
-from pgeda.models.limits import whole_number
-from pgeda.problems.text import PathLike, naming, read_toml
+from pgeda._core.checks import whole_number
+from pgeda._core.errors import InputError
+from pgeda.io.text import PathLike, naming, read_toml
 from pgeda.studies.jobs import Job
 from pgeda.studies.plan import Case, Run, plan
 from pgeda.studies.results import StudyResult

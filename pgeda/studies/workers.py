@@ -22,8 +22,8 @@ import cloudpickle
 import joblib
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
-from pgeda.models.errors import InputError
-from pgeda.problems.user_code import is_library_file
+from pgeda._core.errors import InputError
+from pgeda.io.user_code import is_library_file
 from pgeda.studies.interrupts import heeding_interrupts
 from pgeda.studies.processes import SAFE_PATH, SAFE_PATH_MARK, prepare_worker, safe_path
 

@@ -1,0 +1,97 @@
+"""What every numba kernel shares: the decorator, bit counting and random numbers."""
+
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+from numba.core import event
+from numba.extending import intrinsic
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    # Without numba's runtime, slicing an array costs no atomic reference count, and compiling is quicker.
+    options = {
+        "nogil": True,
+        "error_model": "numpy",
+        "no_cfunc_wrapper": True,
+        "_nrt": False,
+        "fastmath": False,
+    } | options
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # Neither the install nor the home directory can hold a cache.
+        return numba.njit(**options)(function)
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, cache on disk and release the GIL. The function makes no arrays."""
+    return _compile(function)
+
+
+def allocating(function: Function) -> Function:
+    """A kernel that makes arrays."""
+    return _compile(function, _nrt=True)
+
+
+def inner(function: Function) -> Function:
+    """A kernel that only other kernels call. Leaving out its bridge to Python shortens the first run."""
+    return _compile(function, no_cpython_wrapper=True)
+
+
+def inner_allocating(function: Function) -> Function:
+    return _compile(function, no_cpython_wrapper=True, _nrt=True)
+
+
+def inlined(function: Function) -> Function:
+    """A kernel that is pasted into its callers, whose loops can then be vectorized."""
+    return _compile(function, no_cpython_wrapper=True, forceinline=True)
+
+
+def fused(function: Function) -> Function:
+    """An inlined kernel whose multiplications and additions may fuse. Infinities keep their meaning."""
+    return _compile(function, no_cpython_wrapper=True, forceinline=True, fastmath={"contract"})
+
+
+def reordering(function: Function) -> Function:
+    """A kernel whose sums may be reordered, so that they vectorize. Infinities keep their meaning."""
+    return _compile(function, fastmath={"reassoc", "contract", "nsz"})
+
+
+class _CompileNotice(event.Listener):
+    """Explains the pause of a first run."""
+
+    shown = False
+
+    def on_start(self, compilation: Any) -> None:
+        if not self.shown and compilation.data["dispatcher"].py_func.__module__.startswith("pgeda."):
+            self.shown = True
+            print("pgeda: compiling kernels; later runs load them from the cache.", file=sys.stderr)
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
+
+
+@intrinsic
+def popcount(context: Any, word: Any) -> Any:
+    return numba.int64(numba.uint64), lambda _, builder, __, words: builder.ctpop(words[0])
+
+
+def _bit_cast(source: Any, target: Any) -> Any:
+    def cast(context: Any, value: Any) -> Any:
+        return target(source), lambda codegen, builder, _, values: builder.bitcast(
+            values[0], codegen.get_value_type(target)
+        )
+
+    return intrinsic(cast)
+
+
+float64_from_bits = _bit_cast(numba.int64, numba.float64)
+bits_of_float64 = _bit_cast(numba.float64, numba.int64)
+float32_from_bits = _bit_cast(numba.int32, numba.float32)
+bits_of_float32 = _bit_cast(numba.float32, numba.int32)

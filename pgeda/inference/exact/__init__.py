@@ -1,0 +1,1 @@
+"""Exact answers, by elimination or by enumeration."""

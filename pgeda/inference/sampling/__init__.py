@@ -1,0 +1,1 @@
+"""Ancestral, Gibbs and importance sampling."""

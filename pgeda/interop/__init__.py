@@ -1,0 +1,1 @@
+"""Other libraries' objects as pgeda's, and back: pgmpy and IOHexperimenter."""

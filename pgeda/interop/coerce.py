@@ -1,0 +1,38 @@
+"""Whatever a user passes as a distribution, in its flat form."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from pgeda.models.adf import ADF, Boltzmann
+from pgeda.models.network import Network
+
+if TYPE_CHECKING:
+    from pgmpy.models import DiscreteBayesianNetwork, FactorGraph
+
+
+def as_model(model: Any) -> ADF | Network:
+    """A Bayesian network as a `Network`, and any other distribution as an `ADF`."""
+    if isinstance(model, ADF | Network):
+        return model
+    if isinstance(model, Boltzmann):
+        return model.function.scaled(model.beta)
+    from pgeda.interop import pgmpy_factors, pgmpy_networks
+
+    if isinstance(model, pgmpy_networks.DiscreteBayesianNetwork):
+        return pgmpy_networks.import_network(model)
+    return pgmpy_factors.import_factors(model)
+
+
+def as_adf(model: Any) -> ADF:
+    """The ADF of a pgmpy network, Markov network or factor graph: the sum of the logs of its factors."""
+    flat = as_model(model)
+    return flat.to_adf() if isinstance(flat, Network) else flat
+
+
+def to_pgmpy(model: ADF | Network | Boltzmann) -> DiscreteBayesianNetwork | FactorGraph:
+    """A flat model in its public form."""
+    from pgeda.interop import pgmpy_factors, pgmpy_networks
+
+    flat = as_model(model)
+    return pgmpy_networks.export_network(flat) if isinstance(flat, Network) else pgmpy_factors.export_factor_graph(flat)

@@ -1,0 +1,1 @@
+"""Samples packed into bits, and the scores that are counted from them."""

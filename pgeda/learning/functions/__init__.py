@@ -1,0 +1,1 @@
+"""Fitting a function to points and their values."""

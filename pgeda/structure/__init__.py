@@ -1,1 +1,0 @@
-"""Factorizations of a known function, and discovery of an unknown one's structure."""
