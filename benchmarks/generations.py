@@ -16,7 +16,7 @@ from pgeda.problems import trap
 def ours(f, algorithm, generations=6):
     """The median over the generations of five runs."""
     runs = [pgeda.maximize(f, algorithm=f"{algorithm},max_generations={generations}", seed=seed) for seed in range(5)]
-    return np.median(np.concatenate([run.history["seconds"].diff()[1:] for run in runs]))
+    return np.median(np.concatenate([np.diff([row["seconds"] for row in run.rows]) for run in runs]))
 
 
 def pateda(name, f, size, generations=4, **settings):

@@ -1,4 +1,5 @@
 from . import problems as problems
+from ._core.errors import FailedEvaluationWarning as FailedEvaluationWarning
 from ._core.errors import InputError as InputError
 from ._core.errors import TooLargeError as TooLargeError
 from ._core.errors import UnderflowWarning as UnderflowWarning
@@ -27,6 +28,7 @@ from .interop.coerce import as_adf as as_adf
 from .io.files import load_model as load_model
 from .io.files import read_problem as read_problem
 from .io.files import save_model as save_model
+from .io.spaces import read_space as read_space
 from .io.tables import read_table as read_table
 from .learning.factor_graphs.canonical import canonical_factor as canonical_factor
 from .learning.factor_graphs.canonical import hammersley_clifford as hammersley_clifford
@@ -39,11 +41,13 @@ from .learning.networks.bayesian import learn_bayesian_network as learn_bayesian
 from .learning.networks.bayesian import network_score as network_score
 from .models.adf import ADF as ADF
 from .models.adf import Indicator as Indicator
+from .models.options import Ordered as Ordered
+from .models.options import Real as Real
 from .report import figures as figures
 from .report.pages import RunRecorder as RunRecorder
 from .search.auto import Auto as Auto
-from .search.black_box.discovery import Discovery as Discovery
-from .search.black_box.discovery import discover as discover
+from .search.black_box.discover import Discovery as Discovery
+from .search.black_box.discover import discover as discover
 from .search.eda.algorithms import BOA as BOA
 from .search.eda.algorithms import EDA as EDA
 from .search.eda.algorithms import FDA as FDA
@@ -59,12 +63,12 @@ from .search.eda.replacement import RestrictedTournament as RestrictedTournament
 from .search.eda.selection import Tournament as Tournament
 from .search.eda.selection import Truncation as Truncation
 from .search.eda.surrogate import Surrogate as Surrogate
+from .search.history import Generation as Generation
 from .search.known import Annealing as Annealing
 from .search.known import ExactSearch as ExactSearch
-from .search.optimize import Optimizer as Optimizer
 from .search.optimize import maximize as maximize
 from .search.optimize import minimize as minimize
-from .search.result import Generation as Generation
+from .search.optimizer import Optimizer as Optimizer
 from .search.result import Result as Result
 from .studies.reproduction import reproduce as reproduce
 from .studies.sizing import minimal_population as minimal_population

@@ -8,13 +8,14 @@ from matplotlib.figure import Figure
 
 import pgeda
 from pgeda import ADF, figures, problems
+from pgeda.interop.coerce import to_pgmpy
 from pgeda.models.network import Network, build_families
 from pgeda.report.tables import format_table
 
 
 def network(f, parents):
     families = build_families(f.cardinalities, parents)
-    return Network(f.variables, families, np.full(families.table_start[-1], 0.5)).to_pgmpy()
+    return to_pgmpy(Network(f.variables, families, np.full(families.table_start[-1], 0.5)))
 
 
 @pytest.mark.parametrize(

@@ -123,8 +123,8 @@ def test_a_checkpoint_loses_no_evaluation(tmp_path):
     path.write_text(path.read_text() + "[[0,1,")
     resumed = pgeda.maximize(second, 30, checkpoint=path, target=30)
     pgeda.maximize(whole, 30, seed=resumed.seed, target=30)
-    assert first.points[:200] + second.points == whole.points
-    assert json.loads(path.read_text().splitlines()[0])["version"] == 1
+    assert first.points[:200] + second.points[3:] == whole.points
+    assert json.loads(path.read_text().splitlines()[0])["version"] == 2
     with pytest.raises(ValueError, match="cardinalities"):
         pgeda.maximize(second, 31, checkpoint=path)
 

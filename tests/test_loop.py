@@ -108,7 +108,7 @@ def test_the_best_point_outlives_an_exception(error):
 
 @pytest.mark.parametrize(
     ("function", "vectorized"),
-    [(lambda x: np.nan, False), (lambda x: x, False), (lambda x: x, True), (lambda x: None, False)],
+    [(lambda x: np.inf, False), (lambda x: x, False), (lambda x: x, True), (lambda x: "1", False)],
 )
 def test_a_bad_value_names_the_point(function, vectorized):
     with pytest.raises(ValueError, match=r"\[[01], [01], [01]\]"):

@@ -11,6 +11,7 @@ from pgmpy.structure_score import BIC
 
 import pgeda
 from pgeda import problems
+from pgeda.interop.coerce import to_pgmpy
 from pgeda.learning.counts.sample import Sample
 from pgeda.learning.counts.scores import family_score, scorer
 from pgeda.learning.networks.arcs import search_arcs
@@ -114,9 +115,9 @@ def test_network_samples_follow_its_tables(states):
 def test_decision_trees_are_accurate_and_can_be_read(can_merge):
     f, frame = drawn(11, 20_000, states=3)
     sample = Sample(f.variables, f.variables.population(frame))
-    model = fit_network(
-        sample, grow_trees(sample.bits, scorer(sample, "k2", 0.5), None, None, can_merge), 0.5
-    ).to_pgmpy()
+    model = to_pgmpy(
+        fit_network(sample, grow_trees(sample.bits, scorer(sample, "k2", 0.5), None, None, can_merge), 0.5)
+    )
     assert pgeda.kl(f, model) < 0.02
     for variable, tests, _, probabilities in pgeda.decision_trees(model).itertuples(index=False):
         cpd = model.get_cpds(variable)
@@ -129,11 +130,11 @@ def test_a_tree_too_large_for_a_table_exports_exactly():
         variables.cardinalities, [[]] * 40 + [range(40)], [[]] * 40 + [[(v, v, 1, v + 1) for v in range(40)]]
     )
     network = Network(variables, families, np.array([0.05, 0.95] * 40 + [0.9, 0.1] * 40 + [0.2, 0.8]))
-    model = network.to_pgmpy()
+    model = to_pgmpy(network)
     assert model.check_model()
     assert pgeda.log_likelihood(model, frame := pgeda.sample(network, 50, 1)) == pgeda.log_likelihood(network, frame)
     row = np.ones(1)  # Sum the chain out by hand, from pgmpy's own tables.
-    for cpd in model.cpds[40:-1]:
+    for cpd in model.cpds[41:]:
         row = (cpd.values @ [0.05, 0.95]).reshape(cpd.variable_card, -1) @ row
     assert model.get_cpds("x40").values[1] @ row == pytest.approx(0.1 + 0.7 * 0.95**40)
 

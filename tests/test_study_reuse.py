@@ -251,6 +251,7 @@ def test_the_check_points_are_evaluated_once_for_each_call():
     assert (run(function, runs=5).reused, len(calls)) == (5, 9)
 
 
+@pytest.mark.filterwarnings("ignore::pgeda.FailedEvaluationWarning")
 @pytest.mark.parametrize("value", [None, math.nan, math.inf, np.ones(1), np.ones(2), "text"])
 def test_the_check_points_take_any_value(value):
     function = define("def f(x): return value", value=value)

@@ -1,6 +1,7 @@
 """What every numba kernel shares: the decorator, bit counting and random numbers."""
 
 import sys
+import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -60,21 +61,34 @@ def reordering(function: Function) -> Function:
     return _compile(function, fastmath={"reassoc", "contract", "nsz"})
 
 
-class _CompileNotice(event.Listener):
-    """Explains the pause of a first run."""
+class _Compiling(event.Listener):
+    """Explains the pause of a first run, and measures it."""
 
-    shown = False
+    def __init__(self) -> None:
+        self.seconds = 0.0
+        self._started: list[float] = []  # Compiling a kernel compiles those that it calls.
+        self._has_explained = False
 
-    def on_start(self, compilation: Any) -> None:
-        if not self.shown and compilation.data["dispatcher"].py_func.__module__.startswith("pgeda."):
-            self.shown = True
+    def on_start(self, compilation: event.Event) -> None:
+        self._started.append(time.perf_counter())
+        is_ours = compilation.data["dispatcher"].py_func.__module__.startswith("pgeda.")
+        if is_ours and not self._has_explained:
+            self._has_explained = True
             print("pgeda: compiling kernels; later runs load them from the cache.", file=sys.stderr)
 
-    def on_end(self, compilation: Any) -> None:
-        pass
+    def on_end(self, compilation: event.Event) -> None:
+        started = self._started.pop()
+        if not self._started:
+            self.seconds += time.perf_counter() - started
 
 
-event.register("numba:compile", _CompileNotice())
+_COMPILING = _Compiling()
+event.register("numba:compile", _COMPILING)
+
+
+def compile_seconds() -> float:
+    """The time that this process has spent compiling."""
+    return _COMPILING.seconds
 
 
 @intrinsic

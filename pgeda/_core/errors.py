@@ -11,3 +11,7 @@ class TooLargeError(InputError):
 
 class UnderflowWarning(RuntimeWarning):
     """A positive weight is 0 in a pgmpy table. pgeda's own functions still see its true size."""
+
+
+class FailedEvaluationWarning(RuntimeWarning):
+    """The objective gave NaN or None, or raised an exception listed in `catch`. A run reports only the first."""

@@ -18,7 +18,7 @@ from pgeda.models.adf import ADF, Boltzmann
 from pgeda.models.frames import encode_as
 from pgeda.models.network import Network
 from pgeda.models.variables import Variables
-from pgeda.search.result import Generation
+from pgeda.search.history import Generation
 
 if TYPE_CHECKING:
     import pandas as pd

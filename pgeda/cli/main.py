@@ -8,7 +8,7 @@ import warnings
 import typer
 
 from pgeda._core.errors import InputError
-from pgeda.cli import models, solve, studies
+from pgeda.cli import models, solve, studies, suggest
 from pgeda.cli.processes import INTERRUPTED, STDERR, STDOUT, TERMINATED, stopping_on_sigterm
 
 _BAD_INPUT = 2
@@ -21,6 +21,7 @@ app = typer.Typer(
 )
 for command in (
     solve.solve,
+    suggest.suggest,
     models.verify,
     models.compare,
     models.learn,

@@ -39,12 +39,15 @@ _REASONS = {
     "stalled": "no improvement for long; --max-seconds searches on",
     "generations": "the generations were used up",
     "interrupted": "by Ctrl-C or SIGTERM",
+    "failed": "every evaluation failed",
     "error": "the objective failed",
 }
 
 
 def solve(
-    problem: Annotated[str, Argument(help="A file, a built-in such as trap:n=50,k=5, or module:function with --n.")],
+    problem: Annotated[
+        str, Argument(help="A file, a built-in such as trap:n=50,k=5, or module:function with --space or --n.")
+    ],
     format: Format = None,
     algorithm: Annotated[
         str,
@@ -57,12 +60,14 @@ def solve(
     sense: Sense = None,
     instance: Instance = None,
     evidence: Evidence = None,
+    space: Annotated[Path | None, Option(help="A function's variables, in TOML. It then gets a dict.")] = None,
     n: Annotated[int | None, Option("--n", help="The number of variables of a function.")] = None,
     cardinalities: Annotated[
         str | None, Option(help="A function's number of states: one for all, or a list with commas.")
     ] = None,
     vectorized: Annotated[bool, Option("--vectorized", help="The function takes an (N, n) array.")] = False,
     workers: Annotated[int, Option(min=1, help="Processes that evaluate a function.")] = 1,
+    batch: Annotated[int | None, Option(min=1, help="Points in each round; by default the algorithm chooses.")] = None,
     checkpoint: Annotated[Path | None, Option(help="Log a function's evaluations here, and resume from them.")] = None,
     report: Annotated[Path | None, Option(help="Write an HTML page of the run.")] = None,
     as_json: Json = False,
@@ -70,15 +75,16 @@ def solve(
     """Find the best point of a problem."""
     from concurrent.futures import BrokenExecutor
 
+    from pgeda.io.spaces import read_space
     from pgeda.io.user_code import named_function
     from pgeda.models.adf import ADF, Convention
     from pgeda.search.optimize import maximize
     from pgeda.studies.named_problems import is_function_name, named_problem
 
-    check_outputs([problem, evidence], report, checkpoint)
+    check_outputs([problem, evidence, space], report, checkpoint)
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"the report is a page, so its name must end in .html, not {report}")
-    options: dict[str, Any] = {"n": n, "checkpoint": checkpoint, "progress": sys.stderr.isatty()}
+    options: dict[str, Any] = {"n": n, "batch": batch, "checkpoint": checkpoint, "progress": sys.stderr.isatty()}
     failure = None
     with ExitStack() as stack:
         stack.enter_context(output_to_stderr())
@@ -86,17 +92,22 @@ def solve(
         if is_function_name(problem):
             if evidence or format or instance is not None:
                 raise InputError(f"{problem} is a function, and --evidence, --format and --instance apply to files")
-            if n is None and "," not in (cardinalities or ""):
-                raise InputError(f"{problem} is a function, so give its number of variables with --n")
+            if space is None and n is None and "," not in (cardinalities or ""):
+                raise InputError(
+                    f"{problem} is a function, so give its variables with --space, or their number with --n"
+                )
             named = stack.enter_context(named_function(problem))
             function = named.code.function if isinstance(named.code.function, ADF) else named
             options["cardinalities"] = _cardinalities(cardinalities)
+            options["space"] = None if space is None else read_space(space)
             options["vectorized"] = vectorized
             options["sense"] = (sense or "max").lower()
             convention = Convention(options["sense"], f"what {problem} returns")
         else:
-            if cardinalities or vectorized:
-                raise InputError(f"--cardinalities and --vectorized apply to a function, and {problem} is not one")
+            if space or cardinalities or vectorized:
+                raise InputError(
+                    f"--space, --cardinalities and --vectorized apply to a function, and {problem} is not one"
+                )
             function = named_problem(problem, format, sense, instance, evidence)
             convention = function.convention
             if target is not None:
@@ -152,7 +163,18 @@ def _print_json(problem: str, result: "Result", convention: "Convention") -> Non
         "x": result.x if result.feasible else None,
         "assignment": result.assignment if result.feasible else None,
     }
-    names = ["feasible", "proved", "evaluations", "generations", "stop_reason", "method", "seed", "seconds"]
+    names = [
+        "feasible",
+        "proved",
+        "evaluations",
+        "failures",
+        "restored",
+        "generations",
+        "stop_reason",
+        "method",
+        "seed",
+        "seconds",
+    ]
     print_json(fields | {name: getattr(result, name) for name in names})
 
 
@@ -184,5 +206,7 @@ def _print_text(problem: str, result: "Result", convention: "Convention") -> Non
             "stopped": f"{result.stop_reason}: {_REASONS[result.stop_reason]}",
             "method": f"{result.method}, seed {result.seed}",
             "evaluations": f"{result.evaluations:,} in {result.seconds:.2f} s",
+            "failed": result.failures or None,
+            "restored": result.restored or None,
         }
     )

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeAlias
 
 from pgeda.models.adf import ADF, Boltzmann
 from pgeda.models.network import Network
 
 if TYPE_CHECKING:
-    from pgmpy.models import DiscreteBayesianNetwork, FactorGraph
+    from pgmpy.models import DiscreteBayesianNetwork, DiscreteMarkovNetwork, FactorGraph
+
+Model: TypeAlias = "ADF | Network | Boltzmann | DiscreteBayesianNetwork | DiscreteMarkovNetwork | FactorGraph"
 
 
-def as_model(model: Any) -> ADF | Network:
+def as_model(model: Model) -> ADF | Network:
     """A Bayesian network as a `Network`, and any other distribution as an `ADF`."""
     if isinstance(model, ADF | Network):
         return model
@@ -24,7 +26,7 @@ def as_model(model: Any) -> ADF | Network:
     return pgmpy_factors.import_factors(model)
 
 
-def as_adf(model: Any) -> ADF:
+def as_adf(model: Model) -> ADF:
     """The ADF of a pgmpy network, Markov network or factor graph: the sum of the logs of its factors."""
     flat = as_model(model)
     return flat.to_adf() if isinstance(flat, Network) else flat

@@ -88,13 +88,13 @@ def _cells(text: str) -> pd.DataFrame:
         )
     except (csv.Error, pd.errors.ParserError) as error:
         raise InputError(str(error).rpartition("C error: ")[2].strip()) from None
-    cells = pd.DataFrame({key: _mapped(pd.Categorical(column), _trimmed) for key, column in raw.items()})
+    cells = pd.DataFrame({key: _mapped(pd.Categorical(column), trimmed) for key, column in raw.items()})
     cells.index += skipped + 1
     is_filled = cells != ""
     return cells.loc[is_filled.any(axis=1), is_filled.any(axis=0)]
 
 
-def _trimmed(cell: str) -> str:
+def trimmed(cell: str) -> str:
     return re.sub(rf"^'(?={_FORMULA})", "", cell.strip())
 
 

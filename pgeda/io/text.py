@@ -52,6 +52,10 @@ def read_toml(path: PathLike) -> dict[str, Any]:
         raise InputError(str(error)) from None
 
 
+def is_compressed(path: PathLike) -> bool:
+    return Path(path).suffix.lower() in _COMPRESSED
+
+
 def content_suffix(path: PathLike) -> str:
     """The extension in lower case, looking past one of compression."""
     name = Path(Path(path).name.lower())

@@ -182,6 +182,9 @@ class ADF:
             return float(evaluate(self.terms, self.variables.population([x]))[0])
         return evaluate(self.terms, self.variables.population(x))
 
+    def evaluate(self, points: np.ndarray) -> np.ndarray:
+        return evaluate(self.terms, points)
+
     def __repr__(self) -> str:
         widest = np.diff(self.terms.scope_start).max(initial=0)
         return f"<ADF of {self.n} variables and {len(self.terms.is_indicator)} terms of up to {widest}>"

@@ -5,7 +5,7 @@ A population is variable-major, (n, N), so that kernels run along contiguous row
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -130,3 +130,11 @@ class Variables:
 
 def random_points(variables: Variables, count: int, rng: np.random.Generator) -> list[np.ndarray]:
     return list((rng.random((count, len(variables))) * variables.cardinalities).astype(variables.dtype))
+
+
+def changed(point: np.ndarray, changes: Iterable[tuple[int, int]]) -> np.ndarray:
+    """A copy of a point with some (variable, state) put in."""
+    result = point.copy()
+    for variable, state in changes:
+        result[variable] = state
+    return result

@@ -18,7 +18,8 @@ from pgeda.interop.coerce import as_adf, as_model
 from pgeda.models.adf import ADF
 from pgeda.models.network import Network
 from pgeda.search.eda.selection import Tournament, Truncation
-from pgeda.search.result import Generation, Result
+from pgeda.search.history import Generation
+from pgeda.search.result import Result
 from pgeda.theory.schedules import SDS
 
 COLOURS = {"correct": "#0072b2", "spurious": "#d55e00", "missed": "#b8b8b8"}  # Told apart by colour-blind readers too.
@@ -141,11 +142,19 @@ def edge_matrix(generations: Sequence[Generation], f: Any, axes: Axes | None = N
     return axes
 
 
+def _generation_rows(history: pd.DataFrame) -> pd.DataFrame:
+    return history[history["event"] == "generation"] if "event" in history else history
+
+
 def convergence(result: Result, axes: Axes | None = None) -> Axes:
     """The best value so far and each generation's mean, as the problem's file means them, against evaluations."""
     axes, history = _axes(axes), result.history.replace([np.inf, -np.inf], np.nan)
-    best, mean = (result.convention.file_value(history[column]) for column in ("best", "mean"))
-    axes.plot(history["evaluations"], mean, ".", markersize=4, color=COLOURS["spurious"], label="mean of a generation")
+    generations = _generation_rows(history)
+    best = result.convention.file_value(history["best"])
+    mean = result.convention.file_value(generations["mean"])
+    axes.plot(
+        generations["evaluations"], mean, ".", markersize=4, color=COLOURS["spurious"], label="mean of a generation"
+    )
     marker = "o" if len(history) < 30 else ""
     axes.plot(
         history["evaluations"],
@@ -167,7 +176,8 @@ def accuracy(
     axes: Axes | None = None,
 ) -> Axes:
     """Columns that `accuracy_recorder` added to a history, against the generation."""
-    axes, table = _axes(axes), history.history if isinstance(history, Result) else history
+    axes = _axes(axes)
+    table = _generation_rows(history.history if isinstance(history, Result) else history)
     if missing := [column for column in columns if column not in table]:
         raise InputError(
             f"the history has no column {missing[0]!r}; run with record={{'accuracy': pgeda.accuracy_recorder(f)}}"

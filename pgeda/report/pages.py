@@ -17,7 +17,8 @@ from pgeda.io.text import PathLike, content_suffix
 from pgeda.io.writing import write_text
 from pgeda.models.adf import ADF
 from pgeda.report import figures
-from pgeda.search.result import Generation, Result
+from pgeda.search.history import Generation
+from pgeda.search.result import Result
 
 _MOST_FRAMES, _MOST_EDGES, _MOST_SHOWN_STATES = 200, 50_000, 2000
 _TEMPLATES = jinja2.Environment(

@@ -5,15 +5,25 @@ from dataclasses import dataclass
 from pgeda._core.checks import one_of
 from pgeda.search.black_box.default import BlackBoxSearch
 from pgeda.search.known import Annealing
-from pgeda.search.task import Search, Task
+from pgeda.search.protocol import Context, Search
 
 
 @dataclass(frozen=True)
 class Auto:
     """Elimination or annealing for a known ADF; for a black box, discovery and then the population pyramid.
 
-    `noisy` says whether a black box gives different values for one point; by default that is found out.
-    Without `discover`, the pyramid runs alone.
+    Parameters
+    ----------
+    noisy : bool, optional
+        Whether a black box gives different values for one point. By default that is found out.
+    discover : bool
+        Whether to try to recover a black box as an ADF by probing.
+
+    Examples
+    --------
+    >>> import pgeda
+    >>> pgeda.maximize(lambda x: x.sum(), n=20, algorithm=pgeda.Auto(noisy=False), seed=1).value
+    20.0
     """
 
     noisy: bool | None = None
@@ -22,7 +32,7 @@ class Auto:
     def __post_init__(self) -> None:
         one_of("noisy", self.noisy, [True, False, None])
 
-    def search(self, task: Task) -> Search:
-        if task.known is not None:
-            return Annealing(eliminate=True).search(task)
-        return BlackBoxSearch(task, self.discover, self.noisy).search()
+    def start(self, context: Context) -> Search:
+        if context.known is not None:
+            return Annealing(eliminate=True).start(context)
+        return BlackBoxSearch(context, self.discover, self.noisy)

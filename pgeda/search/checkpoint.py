@@ -1,74 +1,88 @@
-"""A log of finished evaluations. A search is deterministic, so the seed and this log replay a killed run.
+"""The archive on disk. Each evaluation is written as it finishes, and one process holds the file at a time."""
 
-The file is JSON lines: a header, then [states, value] for each evaluation, with null for a forbidden point.
-"""
+from __future__ import annotations
 
-import json
-import math
-import secrets
-from collections import defaultdict, deque
+import weakref
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 
-from pgeda._core.checks import whole_number
 from pgeda._core.errors import InputError
-from pgeda.interop.objective import Objective
-from pgeda.io.text import PathLike, naming
-from pgeda.io.writing import write_text
+from pgeda.io.checkpoint import format_header, format_rows, read_checkpoint
+from pgeda.io.text import PathLike, is_compressed, naming
+from pgeda.io.writing import check_destination, is_stream, write_text
+from pgeda.models.space import Points, Space
+from pgeda.search.rows import Origin, Rows
 
-FORMAT, VERSION = "pgeda-checkpoint", 1
+BROUGHT_ALONG = -1  # In a file, the generation of a measurement that was made before the run and costs no evaluation.
+
+_HOLDERS: weakref.WeakValueDictionary[Path, Checkpoint] = weakref.WeakValueDictionary()
 
 
 class Checkpoint:
-    def __init__(self, path: PathLike, objective: Objective, seed: int | None) -> None:
-        self.path, self.sign, self.dtype = Path(path), objective.sign, objective.variables.dtype
-        self.logged: dict[bytes, deque[float]] = defaultdict(deque)
-        header = {
-            "format": FORMAT,
-            "version": VERSION,
-            "seed": secrets.randbits(32) if seed is None else whole_number("seed", seed, 0),
-        }
-        header["cardinalities"] = objective.variables.cardinalities.tolist()
-        if not self.path.exists() or not self.path.stat().st_size:
-            write_text(path, json.dumps(header) + "\n")
-        with naming(path):
-            self.seed = self._load(header, seed, objective)
-        self.file = self.path.open("a", encoding="utf-8")
+    """An open checkpoint. `rows` are those that it held when it was opened, and `seed` is that of its first run.
 
-    def _load(self, expected: dict, seed: int | None, objective: Objective) -> int:
-        with self.path.open("r+b") as file:
-            try:
-                header = json.loads(file.readline())
-                stored_seed, is_ours = int(header["seed"]), header["format"] == FORMAT
-            except (ValueError, KeyError, TypeError):
-                is_ours = False
-            if not is_ours:
-                raise InputError("this is not a pgeda checkpoint; choose another file name")
-            for key in ["version", "cardinalities", *([] if seed is None else ["seed"])]:
-                if header.get(key) != expected[key]:
-                    raise InputError(f"the checkpoint has {key} {header.get(key)}, but this run has {expected[key]}")
-            for number, line in enumerate(iter(file.readline, b""), 2):
-                if not line.endswith(b"\n"):  # The run was killed while it wrote this line.
-                    file.truncate(file.tell() - len(line))
-                    break
-                try:
-                    states, value = json.loads(line)
-                    point = objective.variables.population([states])[:, 0]
-                    self.logged[point.tobytes()].append(
-                        objective.checked_value(-math.inf if value is None else value, point)
-                    )
-                except (ValueError, TypeError) as error:
-                    raise InputError(f"line {number} is damaged: {error}") from None
-        return stored_seed
+    With `yields`, a later checkpoint of the same process may take the file over, as when a notebook's cell is rerun.
+    """
 
-    def recall(self, point: np.ndarray) -> float | None:
-        """The next logged value of a point that has not been replayed yet."""
-        values = self.logged.get(point.tobytes())
-        return values.popleft() if values else None
+    def __init__(self, path: PathLike, space: Space, sign: int, seed: int, yields: bool = False) -> None:
+        if is_compressed(path) or is_stream(path):
+            raise InputError(
+                f"a checkpoint grows line by line, so it must be a plain file such as run.jsonl, not {path}"
+            )
+        check_destination(path)
+        self.path = Path(path).resolve()
+        self.seed = seed
+        self.rows = Rows.none(space)
+        self._space = space
+        self._sign = sign
+        self._yields = yields
+        with ExitStack() as stack, naming(path):
+            self._hold(stack)
+            self._read()
+            self._file = stack.enter_context(self.path.open("a", encoding="utf-8"))
+            self.close = weakref.finalize(self, stack.pop_all().close)
+        _HOLDERS[self.path] = self
 
-    def log(self, point: np.ndarray, value: float) -> None:
-        self.file.write(
-            json.dumps([point.tolist(), value * self.sign if value > -math.inf else None], separators=(",", ":")) + "\n"
-        )
-        self.file.flush()
+    def _hold(self, stack: ExitStack) -> None:
+        from filelock import FileLock, Timeout
+
+        earlier = _HOLDERS.get(self.path)
+        if earlier is not None and earlier._yields:
+            earlier.close()
+        lock = FileLock(self.path.with_name(f".{self.path.name}.lock"), timeout=0, thread_local=False)
+        try:
+            stack.enter_context(lock)
+        except Timeout:
+            raise InputError("another run is using this checkpoint; wait for it, or choose another file") from None
+
+    def _read(self) -> None:
+        if self.path.exists() and self.path.stat().st_size:
+            stored = read_checkpoint(self.path, self._space)
+            scores = np.where(stored.values == -np.inf, -np.inf, self._sign * stored.values)
+            self.seed = stored.seed
+            self.rows = Rows(stored.points, scores, stored.origins, stored.generations, np.arange(len(scores)))
+            if stored.is_current:
+                return
+        write_text(self.path, format_header(self._space, self.seed) + self._formatted(self.rows))
+
+    def _formatted(self, rows: Rows) -> str:
+        values = self._sign * rows.values + 0.0
+        return format_rows(self._space, rows.points, values, rows.origins.tolist(), rows.generations.tolist())
+
+    def check_held(self) -> None:
+        if self._file.closed:
+            raise InputError(f"{self.path}: this checkpoint was closed, or a later run has taken it over")
+
+    def log(self, points: Points, scores: np.ndarray, origin: Origin, generation: int) -> None:
+        count = len(scores)
+        self._write(format_rows(self._space, points, self._sign * scores + 0.0, [origin] * count, [generation] * count))
+
+    def log_rows(self, rows: Rows) -> None:
+        self._write(self._formatted(rows))
+
+    def _write(self, lines: str) -> None:
+        self.check_held()
+        self._file.write(lines)
+        self._file.flush()

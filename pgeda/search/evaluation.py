@@ -1,87 +1,145 @@
-"""Evaluating the driver's pending points: at once, one by one, or on an executor."""
+"""Calling a black box on the points of a round: one by one, all at once, or on an executor."""
 
+import math
+import queue
 import time
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from collections.abc import Callable, Generator
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from pgeda.search.checkpoint import Checkpoint
-from pgeda.search.driver import Driver
+from pgeda._core.errors import InputError
+from pgeda.interop.functions import BlackBox, read_value, read_values
+from pgeda.models.space import Points
 
-_POINTS_PER_VECTORIZED_JOB = 64
-_JOBS_IN_FLIGHT = 1024
+Catch: TypeAlias = type[Exception] | tuple[type[Exception], ...]
+Arrival: TypeAlias = tuple[int, float] | tuple[slice, np.ndarray]
 
-
-def evaluate_pending(driver: Driver, executor: Executor | None, checkpoint: Checkpoint | None) -> np.ndarray:
-    """The pending points' values. If the run ends on the way, by an exception too, what was finished still counts."""
-    objective, points = driver.objective, driver.pending
-    if objective.known is not None:
-        return objective.evaluate(points)
-    values = np.empty(points.shape[1])
-    values.fill(np.nan)
-    try:
-        if executor is None and not objective.vectorized:
-            return values[: _one_by_one(driver, values, checkpoint)]
-        _in_jobs(driver, values, executor, checkpoint)
-    except BaseException:
-        driver.task.note(points[:, ~np.isnan(values)], values[~np.isnan(values)])
-        raise
-    if (missing := np.isnan(values)).any():
-        driver.pending = points[:, ~missing]
-    return values[~missing]
+_POINTS_PER_VECTORIZED_JOB = 64  # Enough to pay for sending a job, and few enough to share a population out.
+_MOST_JOBS_PER_ROUND = 1024  # A run that reaches its target still finishes its round, so a round is not endless.
+_POLL_SECONDS = 0.05  # How often the clock is read while waiting. Some systems deliver Ctrl-C only then.
 
 
-def _one_by_one(driver: Driver, values: np.ndarray, checkpoint: Checkpoint | None) -> int:
-    objective, done = driver.objective, 0
-    while done < len(values):
-        part = driver.pending[:, done : done + objective.points_per_call]
-        for x, point in zip(objective.arguments(part), part.T):
-            if checkpoint is None or (value := checkpoint.recall(point)) is None:
-                value = objective.checked_value(objective.function(x), point)
-                if checkpoint is not None:
-                    checkpoint.log(point, value)
-            values[done] = value
-            done += 1
-            if value >= driver.goal or time.perf_counter() >= driver.deadline:
-                return done
-    return done
+@dataclass
+class Evaluator:
+    """`errors` has, by position, the exceptions among `catch` that the last round met."""
+
+    black_box: BlackBox
+    executor: Executor | None = None
+    catch: Catch = ()
+    errors: dict[int, BaseException] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.catch = tuple(self.catch) if isinstance(self.catch, list | tuple) else (self.catch,)
+        for kind in self.catch:
+            if not (isinstance(kind, type) and issubclass(kind, Exception)):
+                raise InputError(f"catch must list classes of exception, such as RuntimeError, not {kind!r}")
+        if self.executor is not None and not hasattr(self.executor, "submit"):
+            raise InputError(f"executor must be one of concurrent.futures, or like one, not {self.executor!r}")
+
+    @property
+    def is_serial(self) -> bool:
+        return self.executor is None and not self.black_box.vectorized
+
+    @property
+    def largest_round(self) -> float:
+        return math.inf if self.executor is None else _MOST_JOBS_PER_ROUND * self._points_per_job
+
+    @property
+    def _points_per_job(self) -> int:
+        return _POINTS_PER_VECTORIZED_JOB if self.black_box.vectorized else 1
+
+    def arrivals(self, points: Points, deadline: float = math.inf) -> Generator[Arrival, None, None]:
+        """Positions with their values, as they become known, until all are or the deadline has passed."""
+        self.errors = {}
+        if self.executor is not None:
+            return self._on_executor(points, self.executor, deadline)
+        return self._all_at_once(points, deadline) if self.black_box.vectorized else self._one_by_one(points, deadline)
+
+    def _one_by_one(self, points: Points, deadline: float) -> Generator[Arrival, None, None]:
+        function = self.black_box.function
+        space = self.black_box.space
+        for call in self.black_box.calls(points.size):
+            part = points if call.stop - call.start == points.size else points.part(call)
+            for position, argument in enumerate(space.arguments(part), call.start):
+                try:
+                    returned = function(argument)
+                except self.catch as error:
+                    self.errors[position] = error
+                    returned = None
+                yield position, returned if type(returned) is float else read_value(returned, points, position, space)
+                if time.perf_counter() >= deadline:
+                    return
+
+    def _all_at_once(self, points: Points, deadline: float) -> Generator[Arrival, None, None]:
+        for call in self.black_box.calls(points.size):
+            arguments = self.black_box.space.arguments(points.part(call))
+            yield call, self._values(partial(self.black_box.function, arguments), points, call)
+            if time.perf_counter() >= deadline:
+                return
+
+    def _values(self, outcome: Callable[[], object], points: Points, job: slice) -> np.ndarray:
+        """The values of one call. If it raises an exception among `catch`, all its points have failed."""
+        part = points.part(job)
+        try:
+            returned = outcome()
+        except (BrokenExecutor, CancelledError):  # These are the executor's, and no later point would do better.
+            raise
+        except self.catch as error:
+            self.errors.update(dict.fromkeys(range(job.start, job.stop), error))
+            return np.full(part.size, np.nan)
+        return read_values(returned if self.black_box.vectorized else [returned], part, self.black_box.space)
+
+    def _on_executor(self, points: Points, executor: Executor, deadline: float) -> Generator[Arrival, None, None]:
+        running: dict[Future, slice] = {}
+        done: queue.SimpleQueue[Future] = queue.SimpleQueue()
+        first_error: Exception | None = None
+        try:
+            for first in range(0, points.size, self._points_per_job):
+                job = slice(first, min(first + self._points_per_job, points.size))
+                future = self._submit(executor, points.part(job))
+                running[future] = job
+                future.add_done_callback(done.put)
+                if time.perf_counter() >= deadline:
+                    break
+            while running and (time.perf_counter() < deadline or not done.empty()):
+                try:
+                    future = done.get(timeout=_POLL_SECONDS)
+                except queue.Empty:
+                    continue
+                job = running.pop(future)
+                try:
+                    values = self._values(partial(_outcome, future), points, job)
+                except Exception as error:
+                    # The evaluations that have begun are paid for, so they are still collected.
+                    first_error = first_error or error
+                    _cancel(running)
+                    if isinstance(error, BrokenExecutor | CancelledError) and first_error is error:
+                        deadline = min(deadline, time.perf_counter() + _POLL_SECONDS)
+                    continue
+                yield job, values
+        finally:
+            _cancel(running)
+        if first_error is not None:
+            raise first_error
+
+    def _submit(self, executor: Executor, points: Points) -> Future:
+        arguments = self.black_box.space.arguments(points)
+        argument = arguments if self.black_box.vectorized else arguments[0]
+        # Dask would run equal calls only once, and hide the noise of a repeated point.
+        options: dict[str, Any] = {"pure": False} if type(executor).__module__.startswith("distributed.") else {}
+        return executor.submit(self.black_box.function, argument, **options)
 
 
-def _in_jobs(driver: Driver, values: np.ndarray, executor: Executor | None, checkpoint: Checkpoint | None) -> None:
-    objective, points = driver.objective, driver.pending
-    if checkpoint is not None:
-        values[:] = np.array([checkpoint.recall(point) for point in points.T], float)
+def _outcome(future: Future) -> object:
+    if future.cancelled():
+        raise BrokenExecutor("the executor cancelled an evaluation; it was probably shut down")
+    return future.result()
 
-    def finish(chosen: np.ndarray, returned: object) -> None:
-        part = points[:, chosen]
-        values[chosen] = (
-            objective.checked_values(returned, part)
-            if objective.vectorized
-            else objective.checked_value(returned, part[:, 0])
-        )
-        if checkpoint is not None:
-            for point, value in zip(part.T, values[chosen].tolist()):
-                checkpoint.log(point, value)
 
-    size = objective.points_per_call if executor is None else _POINTS_PER_VECTORIZED_JOB if objective.vectorized else 1
-    unknown = np.flatnonzero(np.isnan(values))
-    jobs = [unknown[first : first + size] for first in range(0, len(unknown), size)][::-1]
-    if executor is None:
-        for chosen in reversed(jobs):
-            finish(chosen, objective.function(objective.arguments(points[:, chosen])))
-        return
-    running: dict[Future, np.ndarray] = {}
-    try:
-        while jobs or running:
-            while jobs and len(running) < _JOBS_IN_FLIGHT:
-                rows = objective.arguments(points[:, jobs[-1]])
-                running[executor.submit(objective.function, rows if objective.vectorized else rows[0])] = jobs.pop()
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                finish(running.pop(future), future.result())
-            if time.perf_counter() >= driver.deadline or (values >= driver.goal).any():
-                break
-    finally:
-        # Evaluations that have begun are paid for, so wait for them.
-        for future, chosen in [(future, chosen) for future, chosen in running.items() if not future.cancel()]:
-            if future.exception() is None:
-                finish(chosen, future.result())
+def _cancel(running: dict[Future, slice]) -> None:
+    for future in running:
+        future.cancel()

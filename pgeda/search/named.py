@@ -13,7 +13,7 @@ from pgeda.search.eda.replacement import Elitist, ReplaceWorst, RestrictedTourna
 from pgeda.search.eda.selection import Tournament, Truncation
 from pgeda.search.eda.surrogate import Surrogate
 from pgeda.search.known import Annealing, ExactSearch
-from pgeda.search.task import Algorithm
+from pgeda.search.protocol import Algorithm
 from pgeda.theory.schedules import SDS, Boltzmann
 
 ALGORITHMS: dict[str, Callable[..., Algorithm]] = {
@@ -58,6 +58,6 @@ def _with_parts(settings: dict[str, Any]) -> dict[str, Any]:
 def named_algorithm(algorithm: Any, **settings: Any) -> Algorithm:
     if algorithm is None or isinstance(algorithm, str):
         return _built("algorithm", ALGORITHMS, algorithm or "auto", **settings)
-    if isinstance(algorithm, type) or not hasattr(algorithm, "search"):
+    if isinstance(algorithm, type) or not hasattr(algorithm, "start"):
         raise TypeError(f"algorithm must be a name or an object such as pgeda.LFDA(), not {algorithm!r}")
     return call(repr(algorithm), lambda: replace(algorithm, **_with_parts(settings)), [], {}) if settings else algorithm

@@ -1,33 +1,40 @@
-"""The ways to run a search: `maximize`, `minimize`, and ask and tell."""
+"""`maximize` and `minimize`: a whole run in one call."""
 
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from pgeda._core.checks import one_of
 from pgeda._core.errors import InputError
-from pgeda.interop.objective import Objective
-from pgeda.io.text import PathLike
+from pgeda.interop import ioh
+from pgeda.interop.functions import BlackBox, UserFunction, UserSpace, as_function, space_of
+from pgeda.io.text import PathLike, naming
+from pgeda.models.adf import ADF
+from pgeda.models.space import Cardinalities, UserPoints
+from pgeda.search.archive import FOR_BLACK_BOX, FOR_KNOWN
 from pgeda.search.checkpoint import Checkpoint
-from pgeda.search.driver import Callback, Driver
-from pgeda.search.evaluation import evaluate_pending
+from pgeda.search.evaluation import Catch, Evaluator
+from pgeda.search.history import Callback
 from pgeda.search.named import named_algorithm
+from pgeda.search.protocol import Algorithm
 from pgeda.search.result import Result
+from pgeda.search.resuming import Start, announce, begin, check_function, read_initial, with_checkpoint
+from pgeda.search.rounds import run_black_box, run_known
+from pgeda.search.rows import Origin
+from pgeda.search.runner import Runner, Settings, fresh_seed
+from pgeda.search.strategy import Proposal
 
-
-def _objective(function: Any, n: int | None, cardinalities: Any, vectorized: bool, sense: str) -> Objective:
-    one_of("sense", sense, ["max", "min"])
-    return Objective(function, n, cardinalities, vectorized, 1 if sense == "max" else -1)
+_PROGRESS_DELAY_SECONDS = 0.5  # A quick run shows no bar.
 
 
 def maximize(
-    function: Any,
+    function: UserFunction,
     n: int | None = None,
-    cardinalities: Any = None,
-    algorithm: Any = None,
+    cardinalities: Cardinalities = None,
+    algorithm: Algorithm | str | None = None,
     seed: int | None = None,
     target: float | None = None,
     max_evaluations: int | None = None,
@@ -36,120 +43,164 @@ def maximize(
     callback: Callback | None = None,
     record: Mapping[str, Callback] | None = None,
     *,
+    space: UserSpace | None = None,
+    batch: int | None = None,
+    initial: "UserPoints | None" = None,
+    catch: Catch = (),
     progress: bool = False,
     executor: Executor | None = None,
     checkpoint: PathLike | None = None,
     sense: str = "max",
 ) -> Result:
-    """Find the largest value of an ADF, a pgmpy model, an IOHexperimenter problem or a callable of `n` variables.
+    """Find the point at which a function is largest.
 
-    A callable gets an int64 array of state indices, (n,) or if `vectorized` (N, n), and returns -inf for a
-    forbidden point. `cardinalities` is the number of states, one for all or one each; 2 by default. `algorithm` is
-    an object such as `LFDA()` or its name. `callback(generation)` is called for each model, and stops the run by
-    returning True; `record` maps history columns to such functions. A callable runs on `executor` if there is one.
-    `checkpoint` names a file that logs each evaluation of a callable, and from which the same call resumes.
+    Parameters
+    ----------
+    function : callable, ADF, pgmpy model or IOHexperimenter problem
+        A callable gets a dict of values by name if there is a `space`, and else an int64 array of state indices.
+        It returns a number: -inf for a forbidden point, and NaN or None if the evaluation failed.
+    n : int, optional
+        The number of variables of a callable that has no `space`.
+    cardinalities : int or sequence of int, optional
+        Their numbers of states, one for all or one each. The default is 2.
+    algorithm : object or str, optional
+        Such as `LFDA()` or "lfda:population=500". The default is `Auto()`.
+    seed : int, optional
+        The same seed gives the same run, unless the clock stops it.
+    target : float, optional
+        Stop at this value.
+    max_evaluations : int, optional
+        Stop after so many evaluations, with the failed ones and those that the checkpoint holds.
+    max_seconds : float, optional
+        Stop after so long. A call of the function that has begun in this process is finished first.
+    vectorized : bool
+        Whether the callable takes many points, as a list of dicts or an (N, n) array, and returns as many values.
+    callback : callable, optional
+        Called with each `Generation`. It stops the run by returning True.
+    record : mapping of str to callable, optional
+        More columns for the history, each a function of the `Generation`.
+    space : mapping, optional
+        For each name: a list of categories, a `range`, `Ordered` levels, or a `Real` range.
+    batch : int, optional
+        The number of points in each round, such as the number of workers. By default the algorithm chooses.
+    initial : DataFrame or sequence of points, optional
+        Points to try first. In a DataFrame with a column "value" they are measurements, and cost no evaluations.
+    catch : exception class or tuple of them
+        The exceptions of the callable that count as failed evaluations.
+    progress : bool
+        Whether to show a progress bar.
+    executor : concurrent.futures.Executor, optional
+        Where the callable runs.
+    checkpoint : path, optional
+        A file that logs each evaluation of a callable, and from which a later call resumes.
+    sense : {"max", "min"}
+        `minimize` is this function with "min".
 
-    Ctrl-C returns the result so far. Any other exception carries it as its attribute `result`.
+    Returns
+    -------
+    Result
+        After Ctrl-C, the result so far. Any other exception carries that as its attribute `result`.
+
+    Examples
+    --------
+    >>> import pgeda
+    >>> def score(point):
+    ...     return (point["solver"] == "sgd") - abs(point["layers"] - 3)
+    >>> pgeda.maximize(score, space={"solver": ["lbfgs", "sgd"], "layers": range(1, 9)}, seed=1).assignment
+    {'solver': 'sgd', 'layers': 3}
+    >>> pgeda.maximize(pgeda.problems.trap(50)).proved
+    True
     """
     if function is None:
         raise TypeError("there is no function; to supply the values yourself, use pgeda.Optimizer")
-    objective, log = _objective(function, n, cardinalities, vectorized, sense), None
+    settings = Settings(sense, seed, target, max_evaluations, max_seconds, batch)
+    chosen = named_algorithm(algorithm)
+    objective = as_function(function, n, cardinalities, vectorized, space)
+    if ioh.is_problem(function):
+        ioh.check_sense(function, sense)
+    own_space = space_of(objective)
+    start = read_initial(initial, own_space, settings.sign)
     with ExitStack() as stack:
-        if checkpoint is not None:
-            if objective.known is not None:
+        log = None
+        if isinstance(objective, BlackBox):
+            evaluator = Evaluator(objective, executor, catch)
+            if checkpoint is not None:
+                log = Checkpoint(checkpoint, own_space, settings.sign, fresh_seed() if seed is None else int(seed))
+                stack.callback(log.close)
+                settings = replace(settings, seed=log.seed if seed is None else seed)
+            runner = Runner(own_space, None, chosen, settings, FOR_BLACK_BOX, callback, record)
+        else:
+            if checkpoint is not None:
                 raise InputError("a checkpoint logs the evaluations of a black box, and this function is an ADF")
-            log = Checkpoint(checkpoint, objective, seed)
-            seed = log.seed
-            stack.enter_context(log.file)
-        driver = Driver(
-            objective, named_algorithm(algorithm), seed, target, max_evaluations, max_seconds, callback, record
-        )
-        show = _progress_bar(driver, stack) if progress else None
+            runner = Runner(own_space, objective, chosen, settings, FOR_KNOWN, callback, record)
+        show = _progress_bar(runner, objective, stack) if progress else None
         try:
-            driver.advance()
-            while driver.stop_reason is None:
-                driver.receive(values := evaluate_pending(driver, executor, log))
-                driver.advance(values)
-                if show:
-                    show()
+            if log is None:
+                begin(runner, start)
+            else:
+                _resume(runner, start, log, evaluator)
+            if runner.context.known is None:
+                run_black_box(runner, evaluator, log, show)
+            else:
+                run_known(runner, runner.context.known, show)
         except KeyboardInterrupt:
-            driver.stop_reason = "interrupted"
+            runner.stop_reason = "interrupted"
         except (Exception, SystemExit) as error:
-            driver.stop_reason = "error"
-            error.result = driver.result()  # type: ignore[union-attr]
-            if driver.task.evaluations:
+            runner.stop_reason = "error"
+            error.result = runner.result()  # type: ignore[union-attr]
+            if runner.archive.evaluations:
                 error.add_note("pgeda: the best point so far is in this exception's attribute `result`.")
             raise
-    return driver.result()
+    return runner.result()
 
 
-def minimize(function: Any, *arguments: Any, **options: Any) -> Result:
-    """Find the smallest value, with the arguments of `maximize`. Both -inf and inf mean forbidden."""
+def minimize(function: UserFunction, *arguments: Any, **options: Any) -> Result:
+    """Find the point at which a function is smallest. Both -inf and inf mean forbidden.
+
+    Parameters
+    ----------
+    function : callable, ADF, pgmpy model or IOHexperimenter problem
+        As for `maximize`.
+    *arguments, **options
+        Those of `maximize`.
+
+    Returns
+    -------
+    Result
+
+    Examples
+    --------
+    >>> import pgeda
+    >>> pgeda.minimize(lambda x: abs(x.sum() - 2), n=5, seed=1).value
+    0.0
+    """
     return maximize(function, *arguments, **options, sense="min")
 
 
-def _progress_bar(driver: Driver, stack: ExitStack) -> Callable[[], None]:
+def _resume(runner: Runner, start: Start, log: Checkpoint, evaluator: Evaluator) -> None:
+    """Check the function before anything is believed or written, and then bring the checkpoint's rows back."""
+    start = with_checkpoint(start, log.rows)
+    with naming(log.path):
+        checks = check_function(start.logged, evaluator, runner.sign, runner.budget - start.logged.size)
+    announce(log, start)
+    begin(runner, start)
+    generation = runner.strategy.generation
+    for point, reading in checks:
+        log.log(point, np.array([reading]), Origin.REPEAT, generation)
+        runner.add(Proposal(point, Origin.REPEAT, generation), np.array([reading]))
+
+
+def _progress_bar(runner: Runner, function: ADF | BlackBox, stack: ExitStack) -> Callable[[], None]:
     from tqdm.auto import tqdm
 
-    bar = stack.enter_context(tqdm(total=driver.task.max_evaluations, unit=" evaluations", leave=False, delay=0.5))
-    task, function = driver.task, driver.objective.function
+    total = runner.settings.max_evaluations
+    bar = stack.enter_context(tqdm(total=total, unit=" evaluations", leave=False, delay=_PROGRESS_DELAY_SECONDS))
 
     def show() -> None:
-        best = getattr(function, "file_value", float)(task.best_value * driver.objective.sign)
-        bar.set_postfix_str(f"{task.method}, best {best:.10g}", refresh=False)
-        bar.update(task.evaluations - bar.n)
+        best = runner.sign * runner.archive.best_value
+        if isinstance(function, ADF):
+            best = function.file_value(best)
+        bar.set_postfix_str(f"{runner.strategy.report.method}, best {best:.10g}", refresh=False)
+        bar.update(runner.archive.evaluations - bar.n)
 
     return show
-
-
-class Optimizer:
-    """Ask for points and tell their values, until `done`. The arguments are those of `maximize`.
-
-    `function`, an ADF or a pgmpy model, gives FDA its structure; for a black box leave it out.
-    """
-
-    def __init__(
-        self,
-        function: Any = None,
-        n: int | None = None,
-        cardinalities: Any = None,
-        algorithm: Any = None,
-        seed: int | None = None,
-        target: float | None = None,
-        max_evaluations: int | None = None,
-        max_seconds: float | None = None,
-        callback: Callback | None = None,
-        record: Mapping[str, Callback] | None = None,
-        *,
-        sense: str = "max",
-    ) -> None:
-        objective = _objective(function, n, cardinalities, True, sense)
-        self._driver = Driver(
-            objective, named_algorithm(algorithm), seed, target, max_evaluations, max_seconds, callback, record
-        )
-        self._driver.advance()
-
-    @property
-    def done(self) -> bool:
-        """Whether the run has stopped."""
-        return self._driver.stop_reason is not None
-
-    def _pending(self) -> np.ndarray:
-        if self.done:
-            raise InputError(f"the run has stopped ({self._driver.stop_reason}); see `result`")
-        return self._driver.pending
-
-    def ask(self) -> np.ndarray:
-        """The (N, n) points to evaluate. They stay the same until `tell`."""
-        return self._driver.objective.arguments(self._pending())
-
-    def tell(self, values: Any) -> None:
-        """Give the values of the points asked for, in their order."""
-        checked = self._driver.objective.checked_values(values, self._pending())
-        self._driver.receive(checked)
-        self._driver.advance(checked)
-
-    @property
-    def result(self) -> Result:
-        """The result so far."""
-        return self._driver.result()

@@ -1,72 +1,114 @@
-"""What a run reports: each generation, and the result."""
+"""What a run returns."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable
-from dataclasses import dataclass, field
+import warnings
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pgeda._core.checks import whole_number
 from pgeda.interop.coerce import to_pgmpy
 from pgeda.models.adf import ADF, Boltzmann, Convention
-from pgeda.models.network import Network
+from pgeda.models.space import Assignment, Points, Space
 from pgeda.models.variables import Variables
+from pgeda.search.archive import FOR_KNOWN, Improvement, Snapshot
+from pgeda.search.history import Row, history_table
+from pgeda.search.protocol import FlatModel
+from pgeda.search.rows import Rows
 
 if TYPE_CHECKING:
     import pandas as pd
+    from pgmpy.models import DiscreteBayesianNetwork, FactorGraph
+
+_MOST_VARIABLES_SHOWN = 60
 
 
-@dataclass(eq=False)
-class Generation:
-    """One model and the points drawn from it. Generation 0 has the uniform model.
+@dataclass(frozen=True)
+class Course:
+    """What a result's tables are made from, when they are first asked for."""
 
-    `flat_model` is the model before it becomes a pgmpy object. pgeda's functions take it too, and faster.
-    """
-
-    number: int
-    evaluations: int
-    best_value: float
-    best_x: np.ndarray | None
-    values: np.ndarray = field(repr=False)
-    flat_model: Network | ADF | Boltzmann = field(repr=False)
-    points: np.ndarray = field(repr=False)
-
-    @cached_property
-    def model(self) -> Any:
-        """The search distribution as a pgmpy network or factor graph."""
-        return to_pgmpy(self.flat_model)
-
-    @property
-    def x(self) -> np.ndarray:
-        """The points that were drawn and evaluated, as an (N, n) array."""
-        return self.points.T.astype(np.int64)
+    space: Space
+    sign: int
+    best: Points | None
+    snapshot: Snapshot
+    row_count: int
+    is_known: bool
+    improvements: list[Improvement]
+    started: float
 
 
 @dataclass(eq=False, repr=False)
 class Result:
-    """The best point evaluated (`x`, as state indices), its `value`, and how the run went.
+    """The best point that a run evaluated, and how the run went.
 
-    `proved` is true only if no point can be better. `evaluations` counts the points evaluated in full, and
-    `generations` the models built. `method` names what ran last, and `discovered` is the ADF found for a black box.
+    Attributes
+    ----------
+    value : float
+        Of the best point. If none was allowed it is the worst there is: -inf, or inf after `minimize`.
+    proved : bool
+        True only if no point can be better.
+    stop_reason : str
+        Why the run ended, or "running".
+    evaluations : int
+        The points evaluated in full, with the failures and with those that a checkpoint brought back.
+    failures : int
+        The rows of the archive that failed.
+    restored : int
+        The evaluations that a checkpoint brought back.
+    seed : int
+        It repeats the run.
+    seconds : float
+        By the wall clock.
+    method : str
+        What ran last.
+    discovered : ADF or None
+        The sum of terms that a black box was found to be.
+
+    Examples
+    --------
+    >>> import pgeda
+    >>> space = {"layers": range(1, 5), "bias": [False, True]}
+    >>> result = pgeda.maximize(lambda point: point["layers"] - point["bias"] / 2, space=space, seed=1)
+    >>> result.value, result.assignment
+    (4.0, {'layers': 4, 'bias': False})
+    >>> result.top(2)["value"].tolist()
+    [4.0, 3.5]
     """
 
-    x: np.ndarray | None
     value: float
     proved: bool
     stop_reason: str
     evaluations: int
+    failures: int
+    restored: int
     seed: int
     seconds: float
     method: str
     discovered: ADF | None
-    variables: Variables
     convention: Convention
-    flat_model: Network | ADF | Boltzmann
-    rows: list[dict[str, Any]]
-    lowest_state: Any = 0
+    flat_model: FlatModel
+    rows: list[Row]
+    course: Course
+
+    @property
+    def variables(self) -> Variables:
+        return self.course.space.variables
+
+    @cached_property
+    def x(self) -> np.ndarray | None:
+        """The best point as state indices, or None if there is none."""
+        best = self.course.best
+        return None if best is None else self.course.space.rows(best)[0]
+
+    @property
+    def assignment(self) -> Assignment:
+        """The best point as {variable name: state}."""
+        best = self.course.best
+        return {} if best is None else self.course.space.assignments(best)[0]
 
     @property
     def generations(self) -> int:
@@ -84,36 +126,69 @@ class Result:
         return self.convention.file_value(self.value)
 
     @property
-    def assignment(self) -> dict[Hashable, Hashable]:
-        """The best point as {variable name: state name}."""
-        if self.x is None:
-            return {}
-        # For an IOHexperimenter problem, x holds the states themselves.
-        indices = (self.x - self.lowest_state).tolist()
-        states = [labels[state] for labels, state in zip(self.variables.states, indices)]
-        return dict(zip(self.variables.names, states))
-
-    @property
     def beta(self) -> float | None:
         """If `model` is the Boltzmann distribution exp(beta * f) / Z, that beta. It is negative after `minimize`."""
         return self.flat_model.beta if isinstance(self.flat_model, Boltzmann) else None
 
     @cached_property
-    def model(self) -> Any:
+    def model(self) -> DiscreteBayesianNetwork | FactorGraph:
         """The last search distribution, as a pgmpy network or factor graph."""
         return to_pgmpy(self.flat_model)
 
     @cached_property
     def history(self) -> pd.DataFrame:
-        """A row for each generation."""
-        import pandas as pd
+        """A row for each generation and one for each improvement, told apart by the column `event`."""
+        course = self.course
+        return history_table(self.rows, course.improvements, course.sign, course.started)
 
-        return pd.DataFrame(self.rows)
+    @cached_property
+    def _rows(self) -> Rows:
+        rows = self.course.snapshot.rows()
+        return rows.part(np.sort(rows.best_distinct(FOR_KNOWN.best))) if self.course.is_known else rows
+
+    @cached_property
+    def archive(self) -> pd.DataFrame:
+        """A row for each evaluation: the variables, `value`, `status`, `origin` and `generation`.
+
+        Of a known function, or of a very long run, only the best points are kept. The index numbers all rows from 0.
+        """
+        course = self.course
+        if self._rows.size < course.row_count and not course.is_known:
+            warnings.warn(
+                f"the run was too long to keep in memory, so the archive has {self._rows.size:,} of its "
+                f"{course.row_count:,} rows, the best among them; a checkpoint keeps them all",
+                stacklevel=3,
+            )
+        return self._rows.frame(course.space, course.sign)
+
+    def top(self, count: int = 10) -> pd.DataFrame:
+        """The best distinct points.
+
+        Parameters
+        ----------
+        count : int
+            How many at most.
+
+        Returns
+        -------
+        DataFrame
+            Rows of `archive`, the best first. Failed and forbidden points are left out.
+        """
+        best = self._rows.best_distinct(whole_number("count", count))
+        return self._rows.part(best).frame(self.course.space, self.course.sign)
 
     def __repr__(self) -> str:
-        x = None if self.x is None else np.array2string(self.x, threshold=60, edgeitems=12, max_line_width=200)
+        if self.course.space.is_named and len(self.variables) <= _MOST_VARIABLES_SHOWN:
+            point = f"assignment={self.assignment}"
+        elif self.x is None:
+            point = "x=None"
+        else:
+            point = "x=" + np.array2string(self.x, threshold=_MOST_VARIABLES_SHOWN, edgeitems=12, max_line_width=200)
+        counts = {"evaluations": self.evaluations, "failures": self.failures, "restored": self.restored}
+        shown = ", ".join(f"{name}={count}" for name, count in counts.items() if count or name == "evaluations")
         return (
             f"Result(value={self.value:.12g}, proved={self.proved}, stop_reason={self.stop_reason!r}, "
             f"method={self.method!r},\n"
-            f"       evaluations={self.evaluations}, generations={self.generations}, seed={self.seed},\n       x={x})"
+            f"       {shown}, generations={self.generations}, seed={self.seed},\n"
+            f"       {point})"
         )

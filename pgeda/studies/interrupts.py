@@ -7,13 +7,16 @@ from contextlib import contextmanager
 from functools import partial
 from types import FrameType
 
+from pgeda._core.errors import InputError
 from pgeda.search.result import Result
 
 
 def finished(result: Result) -> Result:
-    """The result of a run, or KeyboardInterrupt again if `maximize` returned early for that."""
+    """The result of a run, or an exception again if `maximize` returned early for Ctrl-C or a broken objective."""
     if result.stop_reason == "interrupted":
         raise KeyboardInterrupt
+    if result.stop_reason == "failed":
+        raise InputError(f"the objective gave NaN or None at each of the first {result.failures} points")
     return result
 
 

@@ -71,7 +71,7 @@ def _optimize(job: Job) -> Outcome:
     limits = dict(job.options)
     population = limits.pop("population")
     record = {"accuracy": accuracy_recorder(job.problem.adf)} if limits.pop("accuracy") else None
-    algorithm: object = named_algorithm(job.algorithm, **job.settings)
+    algorithm = named_algorithm(job.algorithm, **job.settings)
     if population is not None:
         algorithm = with_population(algorithm, population)
     result = finished(maximize(**job.problem.arguments(), algorithm=algorithm, seed=job.seed, record=record, **limits))

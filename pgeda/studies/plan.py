@@ -17,7 +17,7 @@ from pgeda._core.checks import one_of, real_number, require_distinct, whole_numb
 from pgeda._core.errors import InputError
 from pgeda.analysis.comparison import compare
 from pgeda.interop.coerce import as_adf
-from pgeda.interop.objective import Objective
+from pgeda.interop.functions import as_function
 from pgeda.models.adf import ADF
 from pgeda.search.eda.algorithms import FDA
 from pgeda.search.known import Annealing, ExactSearch
@@ -150,7 +150,7 @@ def _instance(case: Case, source: object, folder: str, call: str) -> Instance:
     if isinstance(function, ADF):
         target = function.optimum if case.target is None else function.file_value(case.target)
         return Instance(problem, function.n, is_adf=True, target=target)
-    n = len(Objective(function, case.n, case.cardinalities).variables)
+    n = len(as_function(function, case.n, case.cardinalities).variables)
     if case.kind != "optimize" or case.accuracy:
         raise InputError(f"{source} is a black box, and this study needs the function's structure")
     return Instance(problem, n, is_adf=False, target=case.target)

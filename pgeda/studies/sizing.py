@@ -5,8 +5,10 @@ from typing import Any
 
 from pgeda._core.checks import real_number, whole_number
 from pgeda._core.errors import InputError
+from pgeda.interop.functions import UserFunction
 from pgeda.search.named import named_algorithm
 from pgeda.search.optimize import maximize
+from pgeda.search.protocol import Algorithm
 from pgeda.studies.interrupts import finished, heeding_interrupts
 
 _FIRST_SIZE = 32  # It doubles from here until it is enough.
@@ -15,7 +17,7 @@ _HIGHEST_FAILURE_RATE = 0.999  # At 1, any population would do.
 _ROUNDING = 1e-9  # 0.29 * 100 falls just short of 29.
 
 
-def with_population(algorithm: object, size: int) -> object:
+def with_population(algorithm: Algorithm | str, size: int) -> Algorithm:
     """A copy of an algorithm, or the one that a text names, with this population."""
     built = named_algorithm(algorithm)
     if not (is_dataclass(built) and hasattr(built, "population")):
@@ -24,8 +26,8 @@ def with_population(algorithm: object, size: int) -> object:
 
 
 def minimal_population(
-    function: object,
-    algorithm: object,
+    function: UserFunction,
+    algorithm: Algorithm | str,
     target: float,
     *,
     failure_rate: float = 0.1,

@@ -13,7 +13,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from pgeda._core.errors import InputError
-from pgeda.interop.objective import Objective
+from pgeda.interop.functions import as_function, space_of
+from pgeda.models.space import Points
 from pgeda.studies.bytecode import digest
 from pgeda.studies.data_files import changed_files, file_digest, logging_files, portable_name
 from pgeda.studies.fingerprint import SEPARATOR, Fingerprint, fingerprint
@@ -192,10 +193,10 @@ def _check_points(cardinalities: np.ndarray) -> np.ndarray:
 
 
 def _readings(problem: Problem) -> list[list[float]]:
-    objective = Objective(problem.function, problem.n, problem.cardinalities)
-    points = _check_points(objective.variables.cardinalities)
+    space = space_of(as_function(problem.function, problem.n, problem.cardinalities))
+    points = Points(_check_points(space.variables.cardinalities))
     with problem.active():
-        rounds = [[_reading(problem.function, x) for x in objective.arguments(points)] for _ in range(_REPEATS)]
+        rounds = [[_reading(problem.function, x) for x in space.rows(points)] for _ in range(_REPEATS)]
     return [list(repeats) for repeats in zip(*rounds)]
 
 

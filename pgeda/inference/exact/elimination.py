@@ -1,12 +1,12 @@
 """Bucket elimination on flat terms: the plan, its memory, and the runs of each pass."""
 
-from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from pgeda._core.arrays import offsets
+from pgeda._core.deadline import check_deadline
 from pgeda._core.errors import InputError, TooLargeError
 from pgeda._core.limits import MEMORY_LIMIT
 from pgeda._core.streams import random_stream
@@ -145,21 +145,18 @@ class Elimination:
         self._reserve(8 * length)
         return self._total(self._summed(values, start, length), start)
 
-    def maximum_in_stages(self, values: np.ndarray) -> Iterator[tuple[float, np.ndarray] | None]:
-        """Yields None between stages, and last the maximum with a point that attains it."""
+    def maximum(self, values: np.ndarray) -> tuple[float, np.ndarray]:
+        """The maximum, with a point that attains it."""
         (start, length), choice_start = self._reused, offsets(self.sizes)
         choice_type = np.min_scalar_type(self.terms.cardinalities.max() - 1)
         self._reserve(8 * length + choice_type.itemsize * choice_start[-1])
         arena, choices = self._arena(values, length), np.empty(choice_start[-1], choice_type)
         for stage in self._stages():
-            yield None
+            check_deadline()
             passes.pass_maxima(self.buckets, stage, arena, start, choices, choice_start)
         point = np.zeros(len(self.fixed), np.int64)
         passes.read_choices(self.buckets, choices, choice_start, point)
-        yield self._total(arena, start), np.maximum(point, self.fixed)
-
-    def maximum(self, values: np.ndarray) -> tuple[float, np.ndarray]:
-        return next(filter(None, self.maximum_in_stages(values)))
+        return self._total(arena, start), np.maximum(point, self.fixed)
 
     def _all_messages(self, values: np.ndarray, other_entries: int = 0) -> np.ndarray:
         start, length = self._kept

@@ -11,7 +11,7 @@ from pgeda._core.checks import real_number
 from pgeda._core.limits import check_limit
 from pgeda.inference.exact.boltzmann import Cumulants, Maximum
 from pgeda.inference.exact.elimination import InfeasibleError
-from pgeda.interop.objective import Objective
+from pgeda.interop.functions import as_function
 
 MOST_POINTS = 2**27
 _CHUNK = 2**15
@@ -32,7 +32,7 @@ class Enumeration:
         beta: float = 1.0,
         vectorized: bool = False,
     ) -> None:
-        objective = Objective(function, n, cardinalities, vectorized)
+        objective = as_function(function, n, cardinalities, vectorized)
         self.variables, self.beta = objective.variables, real_number("beta", beta)
         self.shape = self.variables.cardinalities.tolist()
         check_limit("points to enumerate", 2.0 ** min(np.log2(self.shape).sum() - 1e-9, 999), MOST_POINTS)

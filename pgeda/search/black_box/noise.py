@@ -1,33 +1,33 @@
 """Objectives whose value at one point varies: telling that they are, and searching them."""
 
 import math
-from collections import defaultdict
-from statistics import fmean, pstdev
 
 import numpy as np
 
 from pgeda.inference.sampling import ancestral
 from pgeda.learning.functions.polynomial import subsets_of
-from pgeda.models.variables import random_points
-from pgeda.search.black_box.probing import Memory, Probing, changed, key_of
+from pgeda.models.cache import key_of
+from pgeda.models.variables import changed, random_points
+from pgeda.search.black_box.probing import looked_up
 from pgeda.search.black_box.pyramid import Pyramid
-from pgeda.search.task import Batch, Search, Steps, Task
+from pgeda.search.protocol import Batch, Context, Steps
+from pgeda.search.rows import Origin
 from pgeda.theory.linkage import walsh_transform
 
 _CUBE = 5
 _FINAL_REPEATS = 64
+_DOUBLINGS = 5
 
 
-def looks_noisy(task: Task, base: np.ndarray) -> Probing[bool]:
+def looks_noisy(task: Context, base: np.ndarray) -> Steps[bool]:
     """Whether the values around a point look like a signal in white noise, which has a flat Walsh spectrum."""
     sizes = task.variables.cardinalities
     chosen = task.rng.permutation(np.flatnonzero(sizes > 1))[:_CUBE].tolist()
     if len(chosen) < _CUBE:
         return False
     changes = tuple((variable, (int(base[variable]) + 1) % sizes[variable]) for variable in chosen)
-    values = yield [changed(base, subset) for subset in subsets_of(changes)] + random_points(
-        task.variables, 16, task.rng
-    )
+    points = [changed(base, subset) for subset in subsets_of(changes)] + random_points(task.variables, 16, task.rng)
+    values = yield from looked_up(task.archive, Origin.PROBE, points)
     if -math.inf in values or not (unit := max(map(abs, values))):
         return False
     cube, far = np.split(np.array(values) / unit, [2**_CUBE])
@@ -38,53 +38,67 @@ def looks_noisy(task: Task, base: np.ndarray) -> Probing[bool]:
 
 
 class NoisySearch:
-    """Pyramids on means of more and more repeats. The best point is the one whose fresh values have the best mean."""
+    """Pyramids on means of more and more repeats. Each outcome races the archive's best point."""
 
-    def __init__(self, task: Task) -> None:
-        self.task, self.repeats = task, 1
-        self.fresh: dict[bytes, list[float]] = defaultdict(list)
-        self.spread = math.inf
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.archive = context.archive
+        self.repeats = 1
 
-    def _averaged(self, points: np.ndarray) -> Steps[np.ndarray]:
-        values = yield Batch(np.repeat(points, self.repeats, axis=1))
-        return (values / self.repeats).reshape(-1, self.repeats).sum(axis=1)
+    def _readings(self, key: bytes) -> tuple[int, float]:
+        """How many values a point has, and their mean."""
+        if key not in self.archive.cache:
+            return 0, -math.inf
+        first = self.archive.cache[key]
+        later = self.archive.repeats.by_key.get(key)
+        if later is None:
+            return (1 if first > -math.inf else self.repeats), first
+        return later.count + 1, later.mean + (first - later.mean) / (later.count + 1)
 
-    def _measure(self, point: np.ndarray, count: int) -> Steps[float]:
-        own = self.fresh[key_of(point)]
-        own += (yield Batch(np.repeat(point[:, None], count, axis=1))).tolist()
-        if -math.inf in own:
-            return -math.inf
-        self.spread = pstdev(own[:_FINAL_REPEATS]) if len(own) >= 16 else self.spread
-        return fmean(own)
+    def _averaged(self, points: list[np.ndarray]) -> Steps[list[float]]:
+        yield from looked_up(self.archive, Origin.LOCAL, points)
+        for point in points:
+            yield from self._measure(point, self.repeats - self._readings(key_of(point))[0])
+        return [self._readings(key_of(point))[1] for point in points]
+
+    def _measure(self, point: np.ndarray, count: int) -> Steps[None]:
+        if count > 0:
+            yield Batch(np.repeat(point[:, None], count, axis=1), Origin.REPEAT)
 
     def _race(self, point: np.ndarray) -> Steps[bool]:
         """Measure a challenger for as long as it could be the best. Returns whether it is clearly better."""
-        task, own = self.task, self.fresh[key_of(point)]
-        if task.keeps_best:
-            task.best_value = yield from self._measure(task.best_point, 4)  # type: ignore[arg-type]
-        mean = yield from self._measure(point, 2)
-        while len(own) < _FINAL_REPEATS and (
-            not task.keeps_best or mean + 2 * self.spread / len(own) ** 0.5 > task.best_value
-        ):
-            mean = yield from self._measure(point, len(own))
-        is_clear = not task.keeps_best or mean > task.best_value + self.spread / 4
-        if not task.keeps_best or mean > task.best_value:
-            task.best_point, task.best_value, task.keeps_best = point, mean, True
-        return is_clear
+        archive = self.archive
+        if archive.best is not None:
+            yield from self._measure(archive.best_point, 4)
+        to_beat = archive.best_value
+        yield from self._measure(point, 2)
+        own = archive.repeats.by_key.get(key_of(point))
+        if own is None:
+            return False
+        for _ in range(_DOUBLINGS):
+            if own.count < _FINAL_REPEATS and own.mean + 2 * archive.repeats.noise / own.count**0.5 > to_beat:
+                yield from self._measure(point, own.count)
+        return own.mean > to_beat + archive.repeats.noise / 4
 
-    def search(self) -> Search:
-        task = self.task
-        task.method, fruitless = "noisy pyramid", 0
-        while task.has_budget or fruitless < 2:
-            memory, pyramid, started = Memory(), Pyramid(task.variables, task.rng), task.evaluations
-            improved_at, fruitless = started, fruitless + 1
-            while task.evaluations - improved_at < improved_at - started + 150 * len(task.variables) * self.repeats:
-                use_best = task.keeps_best and task.rng.random() < 0.1
-                start = task.best_point if use_best else random_points(task.variables, 1, task.rng)[0]
-                point = yield from memory.run(pyramid.raise_point(start), self._averaged)  # type: ignore[arg-type]
+    def steps(self) -> Steps[str]:
+        context = self.context
+        archive = self.archive
+        fruitless = 0
+        yield from self._averaged(random_points(context.variables, 1, context.rng))
+        while context.has_budget or fruitless < 2:
+            pyramid = Pyramid(context.variables, context.rng, self._averaged)
+            started = improved_at = archive.evaluations
+            fruitless += 1
+            while (
+                archive.evaluations - improved_at < improved_at - started + 150 * len(context.variables) * self.repeats
+            ):
+                use_best = archive.best is not None and context.rng.random() < 0.1
+                start = archive.best_point if use_best else random_points(context.variables, 1, context.rng)[0]
+                point = yield from pyramid.raise_point(start)
                 if (yield from self._race(point)):
-                    improved_at, fruitless = task.evaluations, 0
+                    improved_at = archive.evaluations
+                    fruitless = 0
                 model = pyramid.model()
-                yield Batch(ancestral.draw(model, 1, task.rng), model)
+                yield Batch(ancestral.draw(model, 1, context.rng), Origin.MODEL, model)
             self.repeats = min(3 * self.repeats, 1000)
         return "stalled"

@@ -14,9 +14,11 @@ from pgeda.learning.counts.information import information_matrix
 from pgeda.learning.counts.sample import Sample
 from pgeda.learning.networks.linkage_tree import chow_liu, clusters
 from pgeda.learning.networks.parameters import fit_network
+from pgeda.models.cache import key_of
 from pgeda.models.network import Network, flat_families
-from pgeda.models.variables import Variables
-from pgeda.search.black_box.probing import Probing, changed, key_of
+from pgeda.models.variables import Variables, changed
+from pgeda.search.black_box.probing import Lookup
+from pgeda.search.protocol import Steps
 
 _MOST_CLUSTERED = 2000  # Clustering is quadratic, so beyond this a random choice of the variables takes part.
 _MOST_MODELLED = 200
@@ -59,16 +61,17 @@ def _information(variables: Variables, rows: np.ndarray, rng: np.random.Generato
 class Pyramid:
     """`known_sets` are groups of variables already seen to interact: they are mixed beside the learned clusters."""
 
-    def __init__(self, variables: Variables, rng: np.random.Generator) -> None:
+    def __init__(self, variables: Variables, rng: np.random.Generator, lookup: Lookup) -> None:
+        self.lookup = lookup
         self.variables, self.rng, self.stream = variables, rng, random_stream(rng)
         self.known_sets: list[np.ndarray] = []
         self.levels: list[_Level] = []
-        self.values: dict[bytes, float] = {}
+        self.members: set[bytes] = set()
         self._elite: list[tuple[float, np.ndarray]] = []
 
     def _add(self, height: int, point: np.ndarray, value: float) -> None:
-        if (key := key_of(point)) not in self.values:
-            self.values[key] = value
+        if (key := key_of(point)) not in self.members:
+            self.members.add(key)
             if height >= len(self.levels):
                 self.levels.append(_Level(self.variables))
             level = self.levels[min(height, len(self.levels) - 1)]
@@ -77,7 +80,7 @@ class Pyramid:
 
     def model(self) -> Network:
         """A tree network of the better half of the points kept."""
-        rows = np.array([point for _, point in self._elite[: len(self.values) // 2 + 1]])
+        rows = np.array([point for _, point in self._elite[: len(self.members) // 2 + 1]])
         n, sizes = len(self.variables), self.variables.cardinalities
         if n <= _MOST_CLUSTERED and sizes.max() <= 64:
             families = chow_liu(_information(self.variables, rows, self.rng)[1], sizes)
@@ -85,9 +88,9 @@ class Pyramid:
             families = flat_families(sizes, np.arange(n), np.zeros(n, np.int64), np.zeros(0, np.int64))
         return fit_network(Sample(self.variables, rows.T.copy()), families, prior=1 / n)
 
-    def climb(self, point: np.ndarray) -> Probing[tuple[np.ndarray, float]]:
+    def climb(self, point: np.ndarray) -> Steps[tuple[np.ndarray, float]]:
         """Take single changes that do no harm until none helps. While they do nothing, try them in growing groups."""
-        sizes, (value,) = self.variables.cardinalities.tolist(), (yield [point])
+        sizes, (value,) = self.variables.cardinalities.tolist(), (yield from self.lookup([point]))
         moves = [
             (v, shift)
             for shift in range(1, max(sizes))
@@ -98,7 +101,7 @@ class Pyramid:
         while tried < len(moves):
             count = min(max(neutral // 3, 1), len(moves) - tried, len(moves) - position)
             group = [(v, (int(point[v]) + shift) % sizes[v]) for v, shift in moves[position : position + count]]
-            (outcome,) = yield [trial := changed(point, group)]
+            (outcome,) = yield from self.lookup([trial := changed(point, group)])
             if outcome < value and count > 1:
                 neutral //= 2
                 continue
@@ -109,26 +112,26 @@ class Pyramid:
                 point, value = trial, outcome
         return point, value
 
-    def wander(self, point: np.ndarray, steps: int) -> Probing[tuple[np.ndarray, float]]:
+    def wander(self, point: np.ndarray, steps: int) -> Steps[tuple[np.ndarray, float]]:
         """Keep each random mutation that does no harm. Its size has a heavy tail, to cross small valleys."""
-        sizes, (value,) = self.variables.cardinalities, (yield [point])
+        sizes, (value,) = self.variables.cardinalities, (yield from self.lookup([point]))
         for count in np.minimum(self.rng.zipf(1.7, steps), len(sizes)).tolist():
             trial, chosen = point.copy(), (self.rng.random(count) * len(sizes)).astype(np.int64)
             trial[chosen] = (trial[chosen] + 1 + self.rng.random(count) * (sizes[chosen] - 1)) % sizes[chosen]
-            (outcome,) = yield [trial]
+            (outcome,) = yield from self.lookup([trial])
             if outcome >= value:
                 point, value = trial, outcome
         return point, value
 
-    def _mix(self, level: _Level, point: np.ndarray, value: float) -> Probing[tuple[np.ndarray, float]]:
+    def _mix(self, level: _Level, point: np.ndarray, value: float) -> Steps[tuple[np.ndarray, float]]:
         for cluster in [*self.known_sets, *level.clusters(self.rng)]:
             if _take_from_donor(level.rows, cluster, self.stream, trial := point.copy()):
-                (outcome,) = yield [trial]
+                (outcome,) = yield from self.lookup([trial])
                 if outcome >= value:
                     point, value = trial, outcome
         return point, value
 
-    def raise_point(self, start: np.ndarray) -> Probing[np.ndarray]:
+    def raise_point(self, start: np.ndarray) -> Steps[np.ndarray]:
         point, value = yield from self.climb(start)
         self._add(0, point, value)
         for height, level in enumerate(self.levels):

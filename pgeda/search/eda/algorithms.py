@@ -1,8 +1,10 @@
 """The named algorithms: each is the one loop with its own defaults and learner."""
 
-from collections.abc import Callable
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -24,26 +26,66 @@ from pgeda.learning.networks.trees import grow_trees
 from pgeda.models.adf import ADF, over
 from pgeda.models.network import Network
 from pgeda.search.eda.loop import Learner, Loop
-from pgeda.search.eda.replacement import ReplaceWorst, RestrictedTournament
-from pgeda.search.eda.selection import Tournament, Truncation
-from pgeda.search.task import Task
-from pgeda.theory.factorization import factorize, fitting_population
+from pgeda.search.eda.replacement import Replacement, ReplaceWorst, RestrictedTournament
+from pgeda.search.eda.selection import Selection, Tournament, Truncation
+from pgeda.search.protocol import Context
+from pgeda.theory.factorization import Factorization, factorize, fitting_population
 from pgeda.theory.schedules import SDS
 
-Selection = Callable[[np.ndarray, np.random.Generator], Any]
+if TYPE_CHECKING:
+    import networkx as nx
+
+_BIC_PENALTY = 0.5  # Times ln N, for each free parameter.
+# K2 charges nothing for a row without points, so on copies it would grow tables without end.
+_POINTS_PER_TABLE_ENTRY = 8
+_TABLE_ALWAYS_ALLOWED = 256
+_LARGEST_BLANKET = 10  # A factor then has 2^11 entries, and its fit takes seconds.
+_FGEDA_FITTING_STEPS = 25  # Offspring need no better a fit than this gives.
+_LEAST_RESPONSE = 0.1  # In standard deviations of the population. Truncation at 30% would give 1.16.
 
 
 @dataclass(frozen=True)
 class EDA(Loop):
-    """The loop with your own `learner`: a callable (sample, rng) -> a pgmpy model or an ADF.
+    """The loop of selection, learning, sampling and replacement, with your own learner.
 
-    The sample has `.frame`, `.x` and `.weights`, which is None where the selection gave whole copies.
+    Parameters
+    ----------
+    population : int, optional
+        With it there is one run. Without, runs of doubling size follow each other until more no longer helps.
+    selection : callable
+        Takes (values, rng), and returns a weight for each point.
+    replacement : callable
+        Takes (population, offspring, rng), and returns the survivors' positions in the two joined.
+    local_search : HillClimber, SubstructuralSearch or callable, optional
+        A callable takes (x, rng), and repairs the (N, n) offspring before they are evaluated.
+    surrogate : Surrogate, optional
+        Estimates most of the values.
+    patience : int, optional
+        A run ends after so many generations without a better point, or when all its points are equally good.
+    max_generations : int, optional
+        A run ends after so many generations.
+    learner : callable
+        Takes (sample, rng), and returns a pgmpy model or an ADF. The sample has `.frame`, `.x` and `.weights`,
+        which is None where the selection gave whole copies.
+
+    Examples
+    --------
+    >>> import pgeda
+    >>> def tree(sample, rng):
+    ...     return pgeda.learn_bayesian_network(sample.frame, max_parents=1)
+    >>> pgeda.maximize(pgeda.problems.onemax(10), algorithm=pgeda.EDA(100, learner=tree), seed=1, target=10).value
+    10.0
     """
 
     _: KW_ONLY
     learner: Learner
 
-    def learner_for(self, task: Task, size: int) -> Learner:
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not callable(self.learner):
+            raise TypeError(f"learner must be a callable of (sample, rng), not {self.learner!r}")
+
+    def learner_for(self, context: Context, size: int) -> Learner:
         return self.learner
 
 
@@ -58,32 +100,61 @@ class _Counting(Loop):
 
 @dataclass(frozen=True)
 class UMDA(_Counting):
-    """Independent variables. `prior` is added to every count."""
+    """The univariate marginal distribution algorithm, whose variables are independent.
 
-    def learner_for(self, task: Task, size: int) -> Learner:
-        families = Network.uniform(task.variables).families
+    Parameters
+    ----------
+    population, selection, replacement, local_search, surrogate, patience, max_generations
+        As for `EDA`.
+    prior : float
+        Added to every count.
+
+    Examples
+    --------
+    >>> import pgeda
+    >>> pgeda.maximize(pgeda.problems.onemax(30), algorithm=pgeda.UMDA(100), seed=1).value
+    30.0
+    """
+
+    def learner_for(self, context: Context, size: int) -> Learner:
+        families = Network.uniform(context.variables).families
         return lambda sample, rng: fit_network(sample, families, self.prior)
 
 
 @dataclass(frozen=True)
 class FDA(_Counting):
-    """The factorized distribution algorithm: it refits one factorization in every generation.
+    """The factorized distribution algorithm, which refits one factorization in every generation.
 
-    `factorization` and `max_clique` are as in `factorize`. By default it is exact where the population can fill
-    the cliques, and else the merger. A black box needs a list of sets.
+    Parameters
+    ----------
+    population, selection, replacement, local_search, surrogate, patience, max_generations
+        As for `EDA`.
+    prior : float
+        Added to every count.
+    factorization : str, Factorization or list of sets, optional
+        As `factorize` takes it. By default it is exact where the population can fill the cliques, and else the
+        merger. A black box needs a list of sets.
+    max_clique : int, optional
+        The most variables in a set.
+
+    Examples
+    --------
+    >>> import pgeda
+    >>> pgeda.maximize(pgeda.problems.trap(50), algorithm=pgeda.FDA(500), seed=1).value
+    50.0
     """
 
     selection: Selection = SDS(0.7)
     _: KW_ONLY
-    factorization: Any = None
+    factorization: str | Factorization | Iterable[Sequence[Hashable]] | None = None
     max_clique: int | None = None
 
-    def learner_for(self, task: Task, size: int) -> Learner:
-        if task.known is None and isinstance(self.factorization, str | None):
+    def learner_for(self, context: Context, size: int) -> Learner:
+        if context.known is None and isinstance(self.factorization, str | None):
             raise InputError(
                 "FDA needs an ADF, or for a black box a list of sets as `factorization`; LFDA learns its own"
             )
-        function = task.known or over(task.variables, [], [])
+        function = context.known or over(context.variables, [], [])
         if self.factorization is None and self.max_clique is None:
             families = fitting_population(function, size).families
         else:
@@ -94,17 +165,39 @@ class FDA(_Counting):
 
 @dataclass(frozen=True)
 class LFDA(_Counting):
-    """The learning FDA: in every generation it adds arcs greedily under BIC with penalty `alpha` (equation 24).
+    """The learning FDA, which in every generation adds arcs greedily under BIC (equation 24).
 
-    `candidates`, a graph or pairs of variables, limits the arcs. `local_structure` is "tables", "trees" or "graphs".
-    `correction` answers the copies and weights of a selection, which fake dependence: "effective" scores at the
-    effective sample size, "penalty" multiplies the penalty by the tournament size, and "none" is as published.
+    Parameters
+    ----------
+    population, selection, replacement, local_search, surrogate, patience, max_generations
+        As for `EDA`.
+    prior : float
+        Added to every count.
+    alpha : float or None
+        A free parameter costs alpha ln N. None is 0.5, or 0 for K2 on tables.
+    max_parents : int or None
+        The cap on parents.
+    candidates : networkx graph or pairs of variables, optional
+        The only arcs that may be added.
+    score : {"bic", "k2"}
+        What the arcs are chosen by.
+    local_structure : {"tables", "trees", "graphs"}
+        The form of a variable's conditional distribution.
+    correction : {"effective", "penalty", "none"}
+        The copies and weights of a selection fake dependence. The first scores at the effective sample size, the
+        second multiplies the penalty by the tournament size, and the third is as published.
+
+    Examples
+    --------
+    >>> import pgeda
+    >>> pgeda.maximize(pgeda.problems.trap(20), algorithm=pgeda.LFDA(2000), seed=1).value
+    20.0
     """
 
     _: KW_ONLY
     alpha: float | None = 0.1
     max_parents: int | None = 4
-    candidates: Any = None
+    candidates: nx.Graph | Iterable[tuple[Hashable, Hashable]] | None = None
     score: str = "bic"
     local_structure: str = "tables"
     correction: str = "effective"
@@ -119,22 +212,22 @@ class LFDA(_Counting):
 
     def _penalty(self) -> float:
         # K2 on tables charges nothing outright, but by its prior it charges about what BIC does.
-        implied = 0.5 if self.score == "k2" and self.local_structure == "tables" else 0.0
-        alpha = 0.5 - implied if self.alpha is None else self.alpha
+        implied = _BIC_PENALTY if self.score == "k2" and self.local_structure == "tables" else 0.0
+        alpha = _BIC_PENALTY - implied if self.alpha is None else self.alpha
         factor = getattr(self.selection, "size", 1) if self.correction == "penalty" else 1
         return factor * (alpha + implied) - implied
 
-    def learner_for(self, task: Task, size: int) -> Learner:
-        rules = None if self.candidates is None else arc_rules(task.variables, self.candidates)
+    def learner_for(self, context: Context, size: int) -> Learner:
+        rules = None if self.candidates is None else arc_rules(context.variables, self.candidates)
 
         def learn(sample: Sample, rng: np.random.Generator) -> Network:
-            scoring = scorer(sample, self.score, self._penalty(), self.correction == "effective")
+            scoring = scorer(sample, self.score, self._penalty(), effective=self.correction == "effective")
             if self.local_structure == "tables":
-                # K2 charges nothing for a row without points, so on copies it would grow tables without end.
-                entries = max(len(sample) // 8, 256)
+                entries = max(len(sample) // _POINTS_PER_TABLE_ENTRY, _TABLE_ALWAYS_ALLOWED)
                 families = search_arcs(sample.bits, scoring, rules, self.max_parents, most_entries=entries)
             else:
-                families = grow_trees(sample.bits, scoring, rules, self.max_parents, self.local_structure == "graphs")
+                can_merge = self.local_structure == "graphs"
+                families = grow_trees(sample.bits, scoring, rules, self.max_parents, can_merge)
             return fit_network(sample, families, self.prior)
 
         return learn
@@ -144,12 +237,23 @@ class LFDA(_Counting):
 class BOA(LFDA):
     """The Bayesian optimization algorithm: the K2 score, and offspring that replace the worst half.
 
-    The other settings are those of `LFDA`. With trees or graphs, a leaf costs 0.5 ln N unless `alpha` is given.
+    Parameters
+    ----------
+    population, selection, replacement, local_search, surrogate, patience, max_generations
+        As for `EDA`.
+    prior, alpha, max_parents, candidates, score, local_structure, correction
+        As for `LFDA`. With trees or graphs, a leaf costs 0.5 ln N unless `alpha` is given.
+
+    Examples
+    --------
+    >>> import pgeda
+    >>> pgeda.maximize(pgeda.problems.trap(20), algorithm=pgeda.BOA(3000), seed=1).value
+    20.0
     """
 
     selection: Selection = Truncation(0.5)
     _: KW_ONLY
-    replacement: Any = ReplaceWorst(0.5)
+    replacement: Replacement = ReplaceWorst(0.5)
     alpha: float | None = None
     max_parents: int | None = None
     score: str = "k2"
@@ -157,20 +261,50 @@ class BOA(LFDA):
 
 @dataclass(frozen=True)
 class HBOA(BOA):
-    """The hierarchical BOA: decision trees, tournaments, and restricted tournament replacement."""
+    """The hierarchical BOA: decision trees, tournaments, and restricted tournament replacement.
+
+    Parameters
+    ----------
+    population, selection, replacement, local_search, surrogate, patience, max_generations
+        As for `EDA`.
+    prior, alpha, max_parents, candidates, score, local_structure, correction
+        As for `BOA`.
+
+    Examples
+    --------
+    >>> import pgeda
+    >>> pgeda.maximize(pgeda.problems.trap(20), algorithm=pgeda.HBOA(2000), seed=1, target=20).value
+    20.0
+    """
 
     selection: Selection = Tournament(2)
     _: KW_ONLY
-    replacement: Any = RestrictedTournament()
+    replacement: Replacement = RestrictedTournament()
     local_structure: str = "trees"
 
 
 @dataclass(frozen=True)
 class FGEDA(Loop):
-    """The factor-graph EDA. It learns a Markov blanket of up to `max_blanket` for each variable, under BIC with
-    penalty `alpha`, makes a factor of each, and fits them jointly with the prior `ridge`.
+    """The factor-graph EDA. It makes a factor of each variable with its Markov blanket, and fits them jointly.
 
-    Each offspring ends a Gibbs chain of `sweeps` that starts at a selected point and updates whole scopes.
+    Parameters
+    ----------
+    population, selection, replacement, local_search, surrogate, patience, max_generations
+        As for `EDA`.
+    alpha : float
+        The penalty of BIC, under which the blankets are chosen.
+    max_blanket : int
+        The most variables in a blanket.
+    ridge : float
+        The precision of the Gaussian prior on the parameters.
+    sweeps : int
+        Each offspring ends a Gibbs chain of so many, which starts at a selected point and updates whole scopes.
+
+    Examples
+    --------
+    >>> import pgeda
+    >>> pgeda.maximize(pgeda.problems.onemax(12), algorithm=pgeda.FGEDA(200), seed=1, target=12).value
+    12.0
     """
 
     _: KW_ONLY
@@ -182,29 +316,33 @@ class FGEDA(Loop):
     def __post_init__(self) -> None:
         super().__post_init__()
         real_number("alpha", self.alpha, 0)
-        check_limit("max_blanket", whole_number("max_blanket", self.max_blanket, 0), 10)
+        check_limit("max_blanket", whole_number("max_blanket", self.max_blanket, 0), _LARGEST_BLANKET)
         whole_number("sweeps", self.sweeps)
 
-    def learner_for(self, task: Task, size: int) -> Learner:
-        from pgeda.learning.factor_graphs.default import fit_factors
+    def learner_for(self, context: Context, size: int) -> Learner:
+        from pgeda.learning.factor_graphs.default import fit_factors  # It loads SciPy's optimizers.
 
         def learn(sample: Sample, rng: np.random.Generator) -> ADF:
-            return fit_factors(sample, blanket_scopes(sample, self.max_blanket, self.alpha), self.ridge, steps=25)
+            scopes = blanket_scopes(sample, self.max_blanket, self.alpha)
+            return fit_factors(sample, scopes, self.ridge, steps=_FGEDA_FITTING_STEPS)
 
         return learn
 
     def has_converged(self, values: np.ndarray, before: np.ndarray | None) -> bool:
+        if super().has_converged(values, before):
+            return True
+        if before is None:
+            return False
         # The prior keeps mutants in every population, so the run ends when selection gets no response.
         mean, spread = mean_and_spread(values)
-        return super().has_converged(values, before) or (
-            before is not None and mean - mean_and_spread(before)[0] < 0.1 * spread
-        )
+        mean_before, _ = mean_and_spread(before)
+        return mean - mean_before < _LEAST_RESPONSE * spread
 
-    def sample(self, model: ADF | Network, size: int, selected: Sample, rng: np.random.Generator) -> np.ndarray:
-        function, weights = as_adf(model), selected.weights
-        points = take(
-            selected.points, rng.choice(len(selected), size, p=None if weights is None else weights / weights.sum())
-        )
+    def sample(self, model: ADF | Network, selected: Sample, size: int, rng: np.random.Generator) -> np.ndarray:
+        function = as_adf(model)
+        chances = None if selected.weights is None else selected.weights / selected.weights.sum()
+        points = take(selected.points, rng.choice(len(selected), size, p=chances))
         blocks = term_blocks(function, np.arange(len(function.scopes)))
-        Updates(function.terms, np.full(function.n, -1), blocks).run(points, 1.0, self.sweeps, random_stream(rng))
+        none_fixed = np.full(function.n, -1)
+        Updates(function.terms, none_fixed, blocks).run(points, 1.0, self.sweeps, random_stream(rng))
         return points

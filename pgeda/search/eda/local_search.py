@@ -1,70 +1,59 @@
-"""Local search on the offspring. `improve` is a search step that returns the improved population."""
+"""Local search on the offspring. `improve` is a step of the search, and returns the improved offspring."""
 
 from dataclasses import dataclass
+from itertools import cycle
 
 import numpy as np
 
 from pgeda._core.arrays import take
 from pgeda._core.checks import one_of, real_number
-from pgeda._core.compiled import inner, kernel
+from pgeda._core.deadline import check_deadline
 from pgeda._core.errors import InputError
-from pgeda.inference.sampling.updates import local_ranges, softened
 from pgeda.learning.functions.families import METHODS, fit_fitness
 from pgeda.models.adf import ADF
 from pgeda.models.network import Network
-from pgeda.models.terms import Incidence, Terms, incidence
-from pgeda.search.task import Batch, Population, Steps, Task
+from pgeda.search.eda.population import Population
+from pgeda.search.protocol import Batch, Context, Steps
+from pgeda.search.rows import Origin
+from pgeda.solvers.climbing import climb
 
-
-@inner
-def _local_value(terms: Terms, near: Incidence, variable: int, point: np.ndarray) -> float:
-    total = 0.0
-    for term in near.term[near.start[variable] : near.start[variable + 1]]:
-        entry, matched = 0, 1
-        for slot in range(terms.scope_start[term], terms.scope_start[term + 1]):
-            entry += point[terms.scope[slot]] * terms.stride[slot]
-            matched &= point[terms.scope[slot]] == terms.stride[slot]
-        total += terms.values[terms.table_start[term] + (matched if terms.is_indicator[term] else entry)]
-    return total
-
-
-@kernel
-def _climb(terms: Terms, near: Incidence, order: np.ndarray, rows: np.ndarray) -> None:
-    for point in rows:
-        improved = True
-        while improved:
-            improved = False
-            for variable in order:
-                first_state = best_state = point[variable]
-                best = _local_value(terms, near, variable, point)
-                for state in range(terms.cardinalities[variable]):
-                    point[variable] = state
-                    value = best if state == first_state else _local_value(terms, near, variable, point)
-                    if value > best + 1e-12 * abs(best):
-                        best_state, best, improved = state, value, True
-                point[variable] = best_state
-
-
-def climb_known(function: ADF, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Change single variables while that helps, looking only at their terms. Broken constraints count first."""
-    terms, rows = softened(function.terms, 2 * local_ranges(function.terms).max() + 1.0), points.T.copy()
-    _climb(terms, incidence(terms), rng.permutation(function.n), rows)
-    return np.ascontiguousarray(rows.T)
+_LARGEST_NEIGHBOURHOOD = 1024  # Every setting of a family is estimated for every climber.
 
 
 def _keep_improvements(offspring: Population, chosen: np.ndarray, trials: np.ndarray) -> Steps[np.ndarray]:
-    values = yield Batch(trials)
-    better = (values > offspring.values[chosen]) | offspring.estimated[chosen]
-    offspring.points[:, chosen[better]], offspring.values[chosen[better]] = trials[:, better], values[better]
+    """Evaluate a trial for each chosen offspring, and put it in that one's place if better. Returns those replaced."""
+    values = (yield Batch(trials, Origin.LOCAL)).values
+    is_better = (values > offspring.values[chosen]) | offspring.estimated[chosen]
+    replaced = chosen[is_better]
+    offspring.points[:, replaced] = trials[:, is_better]
+    offspring.values[replaced] = values[is_better]
     offspring.estimated[chosen] = False
-    return chosen[better]
+    return replaced
+
+
+def _keep_moved(offspring: Population, chosen: np.ndarray, trials: np.ndarray) -> Steps[None]:
+    """The same for only those trials that differ from their offspring."""
+    has_moved = (trials != offspring.points[:, chosen]).any(axis=0)
+    yield from _keep_improvements(offspring, chosen[has_moved], np.ascontiguousarray(trials[:, has_moved]))
 
 
 @dataclass(frozen=True)
 class HillClimber:
-    """With this `probability`, an offspring climbs by changes of single variables to a local optimum.
+    """Offspring climb by changes of single variables to a local optimum.
 
     On an ADF a change looks only at its own terms; on a black box each is an evaluation.
+
+    Parameters
+    ----------
+    probability : float
+        The chance that an offspring climbs.
+
+    Examples
+    --------
+    >>> import pgeda
+    >>> algorithm = pgeda.UMDA(10, local_search=pgeda.HillClimber(), max_generations=1)
+    >>> pgeda.maximize(pgeda.problems.onemax(99), algorithm=algorithm, seed=1).value
+    99.0
     """
 
     probability: float = 1.0
@@ -72,32 +61,54 @@ class HillClimber:
     def __post_init__(self) -> None:
         real_number("probability", self.probability, 0, 1)
 
-    def improve(self, task: Task, offspring: Population, model: object, evaluated: Population) -> Steps[None]:
-        climbing = np.flatnonzero(task.rng.random(offspring.size) < self.probability)
-        if task.known is not None:
-            trials = climb_known(task.known, take(offspring.points, climbing), task.rng)
-            moved = (trials != offspring.points[:, climbing]).any(axis=0)
-            yield from _keep_improvements(offspring, climbing[moved], np.ascontiguousarray(trials[:, moved]))
-            return
-        sizes = task.variables.cardinalities
-        moves = [
-            (variable, shift) for variable in task.rng.permutation(len(sizes)) for shift in range(1, sizes[variable])
-        ]
-        failures, step = np.zeros(offspring.size, np.int64), 0
-        while len(climbing := climbing[failures[climbing] < len(moves)]):
-            (variable, shift), trials = moves[step % len(moves)], take(offspring.points, climbing)
+    def improve(
+        self, context: Context, offspring: Population, model: ADF | Network, evaluated: Population
+    ) -> Steps[Population]:
+        offspring = offspring.copy()
+        climbing = np.flatnonzero(context.rng.random(offspring.size) < self.probability)
+        if context.known is not None:
+            summits = climb(context.known, take(offspring.points, climbing), context.rng)
+            yield from _keep_moved(offspring, climbing, summits)
+            return offspring
+
+        sizes = context.variables.cardinalities
+        order = context.rng.permutation(len(sizes))
+        moves = [(variable, shift) for variable in order for shift in range(1, sizes[variable])]
+        failed_in_a_row = np.zeros(offspring.size, np.int64)
+        for variable, shift in cycle(moves):
+            climbing = climbing[failed_in_a_row[climbing] < len(moves)]
+            if not len(climbing):
+                break
+            trials = take(offspring.points, climbing)
             trials[variable] = (trials[variable].astype(np.int64) + shift) % sizes[variable]
-            failures[climbing] += 1
-            failures[(yield from _keep_improvements(offspring, climbing, trials))] = 0
-            step += 1
+            improved = yield from _keep_improvements(offspring, climbing, trials)
+            failed_in_a_row[climbing] += 1
+            failed_in_a_row[improved] = 0
+        return offspring
 
 
 @dataclass(frozen=True)
 class SubstructuralSearch:
-    """With this `probability` (p_ls), an offspring climbs in the neighbourhoods that the network's families define.
+    """Offspring climb in the neighbourhoods that the network's families define (Lima's slides).
 
-    In reverse ancestral order, a variable and its parents take their jointly best states under the surrogate, if
-    that raises the estimate. One evaluation then checks the outcome. With `evaluate_steps`, each step is evaluated.
+    In reverse ancestral order, a variable and its parents take their jointly best states under a fitness model on the
+    network. One evaluation then checks the outcome.
+
+    Parameters
+    ----------
+    probability : float
+        The chance that an offspring climbs, p_ls in the slides.
+    method : {"least_squares", "schema"}
+        How the fitness model is fitted, as in `fitness_surrogate`.
+    evaluate_steps : bool
+        Whether each step is evaluated, and undone if it is no better.
+
+    Examples
+    --------
+    >>> import pgeda
+    >>> algorithm = pgeda.BOA(2000, local_search=pgeda.SubstructuralSearch(0.01))
+    >>> pgeda.maximize(pgeda.problems.trap(20), algorithm=algorithm, seed=1, target=20).value
+    20.0
     """
 
     probability: float = 5e-4
@@ -108,25 +119,31 @@ class SubstructuralSearch:
         real_number("probability", self.probability, 0, 1)
         one_of("method", self.method, METHODS)
 
-    def improve(self, task: Task, offspring: Population, model: object, evaluated: Population) -> Steps[None]:
+    def improve(
+        self, context: Context, offspring: Population, model: ADF | Network, evaluated: Population
+    ) -> Steps[Population]:
         if not isinstance(model, Network):
             raise InputError("substructural search needs an algorithm that learns a Bayesian network")
-        chosen = np.flatnonzero(task.rng.random(offspring.size) < self.probability)
-        if not len(chosen):
-            return
+        climbing = np.flatnonzero(context.rng.random(offspring.size) < self.probability)
+        if not len(climbing):
+            return offspring
+        offspring = offspring.copy()
         fitness = fit_fitness(model, evaluated.points, evaluated.values, self.method)
-        points = take(offspring.points, chosen)
+        points = take(offspring.points, climbing)
         for child in model.families.order[::-1].tolist():
+            check_deadline()
             family = [*model.parents[child], child]
             shape = model.families.cardinalities[family]
-            if shape.prod(dtype=float) > 1024:
+            if shape.prod(dtype=float) > _LARGEST_NEIGHBOURHOOD:
                 continue
             settings = np.indices(shape.tolist()).reshape(len(family), -1)
             trials = np.repeat(points, settings.shape[1], axis=1)
-            trials[family] = np.tile(settings, len(chosen))
-            points[family] = settings[:, fitness(trials).reshape(len(chosen), -1).argmax(axis=1)]
-            if self.evaluate_steps and (moved := (points != offspring.points[:, chosen]).any(axis=0)).any():
-                yield from _keep_improvements(offspring, chosen[moved], np.ascontiguousarray(points[:, moved]))
-                points = take(offspring.points, chosen)
+            trials[family] = np.tile(settings, len(climbing))
+            estimates = fitness(trials).reshape(len(climbing), -1)
+            points[family] = settings[:, estimates.argmax(axis=1)]
+            if self.evaluate_steps:
+                yield from _keep_moved(offspring, climbing, points)
+                points = take(offspring.points, climbing)
         if not self.evaluate_steps:
-            yield from _keep_improvements(offspring, chosen, points)
+            yield from _keep_improvements(offspring, climbing, points)
+        return offspring

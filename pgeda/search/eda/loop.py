@@ -1,45 +1,60 @@
 """The one loop of every estimation-of-distribution algorithm: select, learn, sample, replace."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from typing import Any
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from pgeda._core.checks import whole_number
+from pgeda._core.deadline import check_deadline
 from pgeda._core.errors import InputError
 from pgeda.inference.distributions import draw
 from pgeda.inference.sampling import ancestral
-from pgeda.interop.coerce import as_adf, as_model
+from pgeda.interop.coerce import Model, as_adf, as_model
 from pgeda.learning.counts.sample import Sample
 from pgeda.models.adf import ADF
 from pgeda.models.network import Network
-from pgeda.search.eda.replacement import Elitist
-from pgeda.search.eda.selection import Truncation
+from pgeda.search.eda.local_search import HillClimber, SubstructuralSearch
+from pgeda.search.eda.population import Population
+from pgeda.search.eda.replacement import Elitist, Replacement
+from pgeda.search.eda.selection import Selection, Truncation
 from pgeda.search.eda.surrogate import Relaxation, Surrogate
-from pgeda.search.task import Batch, Population, Search, Steps, Task
+from pgeda.search.protocol import Batch, Context, Report, Search, Steps
+from pgeda.search.rows import Origin
 
-Learner = Callable[[Sample, np.random.Generator], Any]
-_LARGEST_AUTOMATIC_ENTRIES = 2**28
+Learner: TypeAlias = Callable[[Sample, np.random.Generator], Model]
+Repair: TypeAlias = Callable[[np.ndarray, np.random.Generator], np.ndarray]
+
+# Without a population, runs of doubling size follow each other.
+_FIRST_SIZE = 64
+_LARGEST_ENTRIES = 2**28  # Points x variables: with its offspring and its sample, about a gigabyte.
+# A small population fails on a deceptive function however often it is tried, so the doubling goes at least this far.
+_LARGE_SIZE = 2000
+_LARGE_SIZE_PER_VARIABLE = 100
+_FRUITLESS_RUNS = 3
+_FRUITLESS_RUNS_WITH_TARGET = 5  # A target says that there is more to find.
+
+# A run converges in about sqrt(n) generations. Its patience is a multiple of that, plus a few for small n.
+_SHORTEST_RUN = 5
+_PATIENCE_WHEN_DOUBLING = 2  # A larger population follows, and is the better use of the evaluations.
+_PATIENCE_OF_ONE_RUN = 3
+_PATIENCE_WITH_BUDGET = 8  # The user has said when to stop.
 
 
 @dataclass(frozen=True)
 class Loop:
-    """What the named algorithms share.
-
-    With a `population` there is one run. Without, runs of doubling size follow each other. A run ends when all its
-    points are equally good, after `patience` generations without a better one, or after `max_generations`.
-    `local_search` is a `HillClimber`, a `SubstructuralSearch`, or a callable (x, rng) -> x that repairs the (N, n)
-    offspring before they are evaluated.
-    """
+    """What the named algorithms share. `EDA` describes the settings."""
 
     population: int | None = None
-    selection: Callable[[np.ndarray, np.random.Generator], Any] = Truncation(0.3)
+    selection: Selection = Truncation(0.3)
     _: KW_ONLY
-    replacement: Callable[[Population, Population, np.random.Generator], Any] = Elitist(1)
-    local_search: Any = None
+    replacement: Replacement = Elitist(1)
+    local_search: HillClimber | SubstructuralSearch | Repair | None = None
     surrogate: Surrogate | None = None
     patience: int | None = None
     max_generations: int | None = None
@@ -49,110 +64,169 @@ class Loop:
             if getattr(self, name) is not None:
                 whole_number(name, getattr(self, name))
         for name in ("selection", "replacement"):
-            if not callable(part := getattr(self, name)) or isinstance(part, type):
+            part = getattr(self, name)
+            if not callable(part) or isinstance(part, type):
                 raise TypeError(f"{name} must be a callable such as {getattr(Loop, name)}, not {part!r}")
-        self._check_optional_parts()
-
-    def _check_optional_parts(self) -> None:
         search = self.local_search
-        is_usable = callable(search) or hasattr(search, "improve")
-        if search is not None and (isinstance(search, type) or not is_usable):
+        is_usable = callable(search) or isinstance(search, HillClimber | SubstructuralSearch | None)
+        if isinstance(search, type) or not is_usable:
             raise TypeError(f"local_search must be an object such as pgeda.HillClimber() or a callable, not {search!r}")
         if not isinstance(self.surrogate, Surrogate | None):
             raise TypeError(f"surrogate must be an object such as pgeda.Surrogate(), not {self.surrogate!r}")
 
-    def learner_for(self, task: Task, size: int) -> Learner:
+    def learner_for(self, context: Context, size: int) -> Learner:
         raise NotImplementedError
 
-    def sample(self, model: ADF | Network, size: int, selected: Sample, rng: np.random.Generator) -> np.ndarray:
+    def sample(self, model: ADF | Network, selected: Sample, size: int, rng: np.random.Generator) -> np.ndarray:
         return draw(model, size, rng)
 
     def has_converged(self, values: np.ndarray, before: np.ndarray | None) -> bool:
+        """`before` has the values of the generation before."""
         return values.min() == values.max()
 
-    def search(self, task: Task) -> Search:
-        task.method = type(self).__name__.lower()
-        if self.population is not None:
-            return (yield from self.run(task, self.population))
-        n, fruitless = len(task.variables), 0
-        size, largest = 64, max(_LARGEST_AUTOMATIC_ENTRIES // n, 64)
+    def start(self, context: Context) -> Search:
+        return LoopSearch(self, context)
+
+
+class Ending(NamedTuple):
+    reason: str
+    generations: int
+
+
+class LoopSearch:
+    """One call's runs of the loop."""
+
+    draws_samples = True
+
+    def __init__(self, loop: Loop, context: Context) -> None:
+        self.report = Report(method=type(loop).__name__.lower())
+        self._loop = loop
+        self._context = context
+        self._draw: Callable[[int, np.random.Generator], np.ndarray] = partial(ancestral.draw, context.uniform())
+        self._origin = Origin.RANDOM
+
+    def steps(self) -> Steps[str]:
+        if self._loop.population is None:
+            return (yield from self._doubling_runs())
+        return (yield from self._run(self._loop.population)).reason
+
+    def spare(self, count: int, pending: np.ndarray, rng: np.random.Generator) -> Batch:
+        """More draws from the present model."""
+        return self._batch(self._draw(count, rng), None, rng)
+
+    def _doubling_runs(self) -> Steps[str]:
+        context = self._context
+        archive = context.archive
+        n = len(context.variables)
+        largest = max(_LARGEST_ENTRIES // n, _FIRST_SIZE)
+        large = min(max(_LARGE_SIZE_PER_VARIABLE * n, _LARGE_SIZE), largest)
+        most_fruitless = _FRUITLESS_RUNS if context.target is None else _FRUITLESS_RUNS_WITH_TARGET
+        size = _FIRST_SIZE
+        fruitless = 0
         while True:
-            best_before, evaluations_before = task.best_value, task.evaluations
-            reason = yield from self.run(task, size)
-            fruitless = fruitless + 1 if task.best_value <= best_before else 0
-            # A small population fails on a deceptive function however often it is tried.
-            is_large = size >= min(max(100 * n, 2000), largest)
-            is_flat = reason == "converged" and task.evaluations - evaluations_before <= size
-            if is_large and fruitless >= (3 if task.target is None else 5) and (is_flat or not task.has_budget):
+            best_before = archive.best_value
+            reason, generations = yield from self._run(size)
+            fruitless = fruitless + 1 if archive.best_value <= best_before else 0
+            is_flat = reason == "converged" and generations == 0
+            if size >= large and fruitless >= most_fruitless and (is_flat or not context.has_budget):
                 return reason
             size = min(2 * size, largest)
 
-    def run(self, task: Task, size: int) -> Search:
-        task.population, rng = size, task.rng
-        learn, offspring_count = (self.learner_for(task, size), getattr(self.replacement, "offspring", int)(size))
-        start = task.uniform()
-        evaluated = partial(self._evaluated, task)
-        relaxation = self.surrogate and Relaxation(self.surrogate, task, evaluated)
-        population = yield from (relaxation.first_population if relaxation else evaluated)(
-            ancestral.draw(start, size, rng)
-        )
-        before, best, idle, generation = None, population.values[~population.estimated].max(), 0, 0
-        lavishness = 2 if self.population is None else 8 if task.has_budget else 3
-        patience = self.patience or int(lavishness * (5 + math.sqrt(len(task.variables))))
-        while not self.has_converged(population.values, before):
-            if idle >= patience or generation == self.max_generations:
-                return "stalled" if idle >= patience else "generations"
-            selected = Sample.selected(task.variables, population.points, self._weights(population.values, rng))
-            model = self._in_order(learn(selected, rng), task)
-            points = self.sample(model, offspring_count, selected, rng)
-            offspring = yield from (
-                relaxation.offspring(points, model, population) if relaxation else evaluated(points, model)
-            )
-            if hasattr(self.local_search, "improve"):
-                yield from self.local_search.improve(
-                    task, offspring, model, relaxation.archive if relaxation else population
-                )
-            before, population = population.values, self._replaced(population, offspring, rng)
-            top = offspring.values[~offspring.estimated].max()
-            best, idle, generation = max(best, top), 0 if top > best else idle + 1, generation + 1
-        return "converged"
+    def _patience(self) -> int:
+        if self._loop.patience is not None:
+            return self._loop.patience
+        if self._loop.population is None:
+            multiple = _PATIENCE_WHEN_DOUBLING
+        else:
+            multiple = _PATIENCE_WITH_BUDGET if self._context.has_budget else _PATIENCE_OF_ONE_RUN
+        return int(multiple * (_SHORTEST_RUN + math.sqrt(len(self._context.variables))))
 
-    def _evaluated(self, task: Task, points: np.ndarray, model: Any = None) -> Steps[Population]:
-        if callable(self.local_search):
-            points = task.variables.population(self.local_search(points.T.astype(np.int64), task.rng))
-        return Population.evaluated(points, (yield Batch(points, model)))
+    def _run(self, size: int) -> Steps[Ending]:
+        loop = self._loop
+        context = self._context
+        rng = context.rng
+        self.report.population = size
+        learn = loop.learner_for(context, size)
+        offspring_count = loop.replacement.offspring(size) if hasattr(loop.replacement, "offspring") else size
+        relaxation = None if loop.surrogate is None else Relaxation(loop.surrogate, context.variables, self._evaluated)
+        patience = self._patience()
 
-    def _weights(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        weights = np.asarray(self.selection(values.copy(), rng))
+        self._draw = partial(ancestral.draw, context.uniform())
+        self._origin = Origin.RANDOM
+        if relaxation is None:
+            population = yield from self._evaluated(self._draw(size, rng), None)
+        else:
+            population = yield from relaxation.first_population(self._draw(size, rng))
+
+        best = population.best_evaluated
+        values_before = None
+        generation = 0
+        idle = 0
+        while not loop.has_converged(population.values, values_before):
+            if idle >= patience:
+                return Ending("stalled", generation)
+            if generation == loop.max_generations:
+                return Ending("generations", generation)
+
+            selected = Sample.selected(context.variables, population.points, self._weights(population.values))
+            check_deadline()
+            model = self._in_order(learn(selected, rng))
+            check_deadline()
+            self._draw = partial(loop.sample, model, selected)
+            self._origin = Origin.MODEL
+            if relaxation is None:
+                offspring = yield from self._evaluated(self._draw(offspring_count, rng), model)
+            else:
+                population = relaxation.refitted(model, population)
+                offspring = yield from relaxation.offspring(self._draw(offspring_count, rng), model)
+            if isinstance(loop.local_search, HillClimber | SubstructuralSearch):
+                evaluated = population if relaxation is None else relaxation.training
+                offspring = yield from loop.local_search.improve(context, offspring, model, evaluated)
+
+            idle = 0 if offspring.best_evaluated > best else idle + 1
+            best = max(best, offspring.best_evaluated)
+            values_before = population.values
+            population = self._replaced(population, offspring)
+            del offspring  # A large population must not be in memory three times over.
+            generation += 1
+        return Ending("converged", generation)
+
+    def _batch(self, points: np.ndarray, model: ADF | Network | None, rng: np.random.Generator) -> Batch:
+        repair = self._loop.local_search
+        if not callable(repair):
+            return Batch(points, self._origin, model, is_sample=True)
+        repaired = self._context.variables.population(repair(points.T.astype(np.int64), rng))
+        return Batch(repaired, Origin.LOCAL, model, is_sample=True)
+
+    def _evaluated(self, points: np.ndarray, model: ADF | Network | None) -> Steps[Population]:
+        answer = yield self._batch(points, model, self._context.rng)
+        return Population.evaluated(answer.points, answer.values)
+
+    def _weights(self, values: np.ndarray) -> np.ndarray:
+        weights = np.asarray(self._loop.selection(values.copy(), self._context.rng))
         if weights.shape != values.shape or not (weights.min() >= 0 and 0 < weights.max() < np.inf):
             raise InputError(
                 f"the selection must give {len(values)} finite weights of at least 0, not all 0, but gave {weights}"
             )
         return weights
 
-    def _in_order(self, model: Any, task: Task) -> ADF | Network:
+    def _in_order(self, model: Model) -> ADF | Network:
+        """A learner's model with the variables and states in the run's order."""
         flat = as_model(model)
-        if flat.variables is task.variables or (flat.variables.names, flat.variables.states) == (
-            task.variables.names,
-            task.variables.states,
-        ):
+        own = flat.variables
+        wanted = self._context.variables
+        if own is wanted or (own.names == wanted.names and own.states == wanted.states):
             return flat
-        return as_adf(flat).aligned(task.variables)
+        return as_adf(flat).aligned(wanted)
 
-    def _replaced(self, population: Population, offspring: Population, rng: np.random.Generator) -> Population:
-        survivors, total = (np.asarray(self.replacement(population, offspring, rng)), population.size + offspring.size)
-        if (
-            survivors.ndim != 1
-            or survivors.dtype.kind not in "iu"
-            or not survivors.size
-            or not 0 <= survivors.min() <= survivors.max() < total
-        ):
+    def _replaced(self, population: Population, offspring: Population) -> Population:
+        survivors = np.asarray(self._loop.replacement(population, offspring, self._context.rng))
+        total = population.size + offspring.size
+        are_positions = survivors.ndim == 1 and survivors.size > 0 and survivors.dtype.kind in "iu"
+        if not are_positions or survivors.min() < 0 or survivors.max() >= total:
             raise InputError(f"the replacement must give positions from 0 to {total - 1}, but gave {survivors}")
-        kept = len(survivors) - offspring.size
-        if (
-            kept >= 0
-            and (survivors[kept:] == np.arange(population.size, total)).all()
-            and survivors[:kept].max(initial=0) < population.size
-        ):
-            return population.subset(survivors[:kept]).joined(offspring)  # Copying runs beats picking points.
+        kept = survivors[: -offspring.size]
+        takes_all_offspring = np.array_equal(survivors[-offspring.size :], np.arange(population.size, total))
+        if takes_all_offspring and kept.max(initial=0) < population.size:
+            return population.subset(kept).joined(offspring)  # Copying runs beats picking points.
         return population.joined(offspring).subset(survivors)

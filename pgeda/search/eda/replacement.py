@@ -3,26 +3,46 @@
 Its `offspring(size)`, if it has one, says how many points to sample; otherwise that is the population size.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
 from pgeda._core.arrays import packed
 from pgeda._core.checks import real_number, whole_number
 from pgeda._core.compiled import kernel, popcount
+from pgeda._core.deadline import check_deadline
 from pgeda._core.streams import random_below, random_stream
 from pgeda._core.values import best_indices
-from pgeda.search.task import Population
+from pgeda.search.eda.population import Population
+
+Replacement: TypeAlias = Callable[[Population, Population, np.random.Generator], np.ndarray]
+
+_POINTS_PER_WINDOW_SEAT = 20  # hBOA's window is min(n, N / 20).
+_WORDS_PER_CALL = 2**25  # A tenth of a second of comparing points.
 
 
 def _best_and_offspring(population: Population, offspring: Population) -> np.ndarray:
-    kept = best_indices(population.values, population.size - offspring.size)
+    kept = best_indices(population.values, max(population.size - offspring.size, 0))
     return np.concatenate([kept, population.size + np.arange(offspring.size)])
 
 
 @dataclass(frozen=True)
 class Elitist:
-    """The offspring replace all but the `keep` best points. With 0, that is full replacement."""
+    """The offspring replace all but the best points.
+
+    Parameters
+    ----------
+    keep : int
+        How many of the best stay. With 0, that is full replacement.
+
+    Examples
+    --------
+    >>> import pgeda
+    >>> pgeda.Elitist(keep=5).offspring(100)
+    95
+    """
 
     keep: int = 1
 
@@ -38,7 +58,19 @@ class Elitist:
 
 @dataclass(frozen=True)
 class ReplaceWorst:
-    """The offspring replace the worst `fraction` of the points. With 1, that is full replacement."""
+    """The offspring replace the worst points.
+
+    Parameters
+    ----------
+    fraction : float
+        The share that is replaced. With 1, that is full replacement.
+
+    Examples
+    --------
+    >>> import pgeda
+    >>> pgeda.ReplaceWorst(0.5).offspring(100)
+    50
+    """
 
     fraction: float = 0.5
 
@@ -54,46 +86,74 @@ class ReplaceWorst:
 
 @dataclass(frozen=True)
 class RestrictedTournament:
-    """Each offspring meets the nearest of `window` random points, and replaces it if better.
+    """Each offspring meets the nearest of some random points, and replaces it if better. That keeps niches alive.
 
-    The window is min(n, N / 20) by default. `fraction` times N offspring are sampled.
+    Parameters
+    ----------
+    window : int, optional
+        How many random points. The default is min(n, N / 20).
+    fraction : float
+        So many times N offspring are sampled.
+
+    Examples
+    --------
+    >>> import pgeda
+    >>> algorithm = pgeda.UMDA(100, replacement=pgeda.RestrictedTournament(window=10))
+    >>> pgeda.maximize(pgeda.problems.onemax(10), algorithm=algorithm, seed=1).value
+    10.0
     """
 
     window: int | None = None
     fraction: float = 1.0
 
     def __post_init__(self) -> None:
-        whole_number("window", 1 if self.window is None else self.window)
+        if self.window is not None:
+            whole_number("window", self.window)
         real_number("fraction", self.fraction, 1e-9, 1)
 
     def offspring(self, size: int) -> int:
         return max(round(self.fraction * size), 1)
 
     def __call__(self, population: Population, offspring: Population, rng: np.random.Generator) -> np.ndarray:
-        points = np.concatenate([population.points, offspring.points], axis=1).T
-        planes = np.stack(
-            [packed(points >> plane & 1) for plane in range(max(int(points.max()).bit_length(), 1))], axis=2
-        )
-        window = self.window or max(min(points.shape[1], population.size // 20), 1)
+        everyone = population.joined(offspring)
+        rows = everyone.points.T
+        bits_per_state = max(int(rows.max()).bit_length(), 1)
+        planes = np.stack([packed(rows >> bit & 1) for bit in range(bits_per_state)], axis=2)
+        window = self.window or max(min(rows.shape[1], population.size // _POINTS_PER_WINDOW_SEAT), 1)
         survivors = np.arange(population.size)
-        _challenge(planes, np.concatenate([population.values, offspring.values]), survivors, window, random_stream(rng))
+        stream = random_stream(rng)
+        per_call = max(_WORDS_PER_CALL // (window * planes[0].size), 1)
+        for first in range(population.size, everyone.size, per_call):
+            check_deadline()
+            _challenge(planes, everyone.values, survivors, first, min(first + per_call, everyone.size), window, stream)
         return survivors
 
 
 @kernel
-def _challenge(planes: np.ndarray, values: np.ndarray, survivors: np.ndarray, window: int, stream: np.ndarray) -> None:
-    """`planes[point, word]` holds each bit of the states of 64 variables."""
-    for newcomer in range(len(survivors), len(values)):
-        nearest, least = 0, 1 << 60
+def _challenge(
+    planes: np.ndarray,
+    values: np.ndarray,
+    survivors: np.ndarray,
+    first: int,
+    stop: int,
+    window: int,
+    stream: np.ndarray,
+) -> None:
+    """Let the points from `first` to `stop` in. `planes[point, word]` holds each bit of the states of 64 variables."""
+    for newcomer in range(first, stop):
+        nearest = 0
+        least_distance = 1 << 60
         for _ in range(window):
             seat = random_below(stream, len(survivors))
-            rival, distance = np.uint64(survivors[seat]), 0
+            rival = np.uint64(survivors[seat])
+            distance = 0
             for word in range(planes.shape[1]):
                 differing = planes[rival, word, 0] ^ planes[newcomer, word, 0]
                 for plane in range(1, planes.shape[2]):
                     differing |= planes[rival, word, plane] ^ planes[newcomer, word, plane]
                 distance += popcount(differing)
-            if distance < least:
-                nearest, least = seat, distance
+            if distance < least_distance:
+                nearest = seat
+                least_distance = distance
         if values[newcomer] > values[survivors[nearest]]:
             survivors[nearest] = newcomer

@@ -9,17 +9,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from pgeda._core.arrays import take
+from pgeda._core.deadline import check_deadline
 from pgeda._core.streams import random_stream
 from pgeda._core.values import boltzmann_weights, mean_and_spread
 from pgeda.inference.exact.boltzmann import forced_states
 from pgeda.inference.sampling.gibbs import dispersed
 from pgeda.inference.sampling.updates import Updates, forbidding_terms, local_ranges, softened, term_blocks
-from pgeda.models.adf import ADF, Boltzmann
+from pgeda.models.adf import ADF
 from pgeda.models.terms import evaluate
-from pgeda.search.task import Batch, Steps, Task
+from pgeda.solvers.progress import Solving, Step
 
 _LARGEST_BETA_STEP = 0.25  # Of beta. A population of copies has no spread, which would send beta to infinity.
-_WORK_PER_PAUSE = 2e7
+_WORK_PER_CALL = 2e7
 _WORK_PER_GENERATION = 1.5e5
 
 
@@ -35,11 +36,14 @@ class Annealer:
     """Rounds of annealing. `work` counts in table look-ups, about a nanosecond each, so that runs repeat exactly."""
 
     function: ADF
+    rng: np.random.Generator
     size: int = 64
     c: float = 1.0
     work: float = 0.0
+    _rounds: int = 0
 
-    def __post_init__(self) -> None:
+    def _prepare(self) -> None:
+        """Not before the first round: elimination often makes annealing needless."""
         terms, self._fixed = self.function.terms, forced_states(self.function)
         forbidding = forbidding_terms(terms, self._fixed)
         self._penalties = _term_penalties(self.function) if len(forbidding) else None
@@ -48,7 +52,6 @@ class Annealer:
         self._blocks = term_blocks(self.function, np.union1d(wide, forbidding))
         self._updates: dict[bool, Updates] = {}
         self._evaluation_work = _WORK_PER_GENERATION + 0.4 * self.size * (len(terms.scope) + self.function.n)
-        self._rounds = 0
 
     def _updates_for(self, by_blocks: bool) -> Updates:
         if by_blocks not in self._updates:
@@ -56,8 +59,10 @@ class Annealer:
             self._updates[by_blocks] = Updates(terms, self._fixed, self._blocks if by_blocks else (), precise=False)
         return self._updates[by_blocks]
 
-    def round(self, task: Task) -> Steps[None]:
+    def round(self) -> Solving:
         """Anneal from beta = 0 until the population freezes. Each round is given more work than the last."""
+        if not self._rounds:
+            self._prepare()
         self._rounds += 1
         budget = 25 * self._evaluation_work * 1.6**self._rounds
         updates = self._updates_for(bool(self._blocks) and self._rounds % 3 == 0)
@@ -66,8 +71,9 @@ class Annealer:
         generations = min(root / self.c + 10, max(budget / (2 * self._evaluation_work + sweep_work), 20))
         step = max(self.c, root / (generations - 10))
         sweeps = max(int((budget / generations - self._evaluation_work) / sweep_work), 1)
-        points, stream, beta = dispersed(self.function, self.size, task.rng), random_stream(task.rng), 0.0
-        values = yield Batch(points, Boltzmann(self.function, beta) if task.evaluations else None)
+        points, stream, beta = dispersed(self.function, self.size, self.rng), random_stream(self.rng), 0.0
+        values = self.function.evaluate(points)
+        yield Step(points, values, beta if self._rounds > 1 else None)
         for generation in range(int(10 * generations)):
             energies = values if self._penalties is None else evaluate(updates.terms, points)
             spread = mean_and_spread(energies)[1]
@@ -76,13 +82,13 @@ class Annealer:
             rise = step / spread if spread > 0 else 1 / updates.unit
             rise = min(rise, _LARGEST_BETA_STEP * max(step, 1) * beta) if generation > 3 else rise
             beta += rise
-            points = take(points, _resampled(boltzmann_weights(energies, 1 / rise), task.rng))
-            for done in range(0, sweeps, at_once := max(int(_WORK_PER_PAUSE / sweep_work), 1)):
-                if done:
-                    yield task.pause()
+            points = take(points, _resampled(boltzmann_weights(energies, 1 / rise), self.rng))
+            for done in range(0, sweeps, at_once := max(int(_WORK_PER_CALL / sweep_work), 1)):
+                check_deadline()
                 updates.run(points, beta, min(at_once, sweeps - done), stream)
             self.work += sweeps * sweep_work + self._evaluation_work
-            values = yield Batch(points, Boltzmann(self.function, beta))
+            values = self.function.evaluate(points)
+            yield Step(points, values, beta)
         if self._penalties is not None and values.max() == -np.inf:
             self._penalties, self._updates = 3 * self._penalties, {}
 

@@ -6,18 +6,16 @@ a few changes that are still mispredicted, and the values of their subsets give 
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from pgeda._core.checks import whole_number
-from pgeda.interop.objective import Objective
 from pgeda.learning.functions.polynomial import HIGHEST_ORDER, Changes, Polynomial, subsets_of
-from pgeda.models.adf import ADF
-from pgeda.models.variables import Variables, random_points
-from pgeda.search.black_box.probing import BudgetSpentError, Probing, changed, probe, side_by_side
+from pgeda.models.variables import changed, random_points
+from pgeda.search.black_box.probing import looked_up, side_by_side
+from pgeda.search.protocol import Context, Steps
+from pgeda.search.rows import Origin
 
 _TEST_PAIRS = 16
 _ENTRIES_PER_BATCH = 2**22
@@ -43,8 +41,11 @@ class Prober:
 
     polynomial: Polynomial
 
-    def __init__(self, variables: Variables, rng: np.random.Generator, max_order: int = 8) -> None:
-        self.variables, self.rng, self.max_order = variables, rng, min(max_order, HIGHEST_ORDER)
+    def __init__(self, context: Context, max_order: int = 8) -> None:
+        self.variables = variables = context.variables
+        self.rng = context.rng
+        self.archive = context.archive
+        self.max_order = min(max_order, HIGHEST_ORDER)
         self.failure: str | None = None
         self.streak = self.asked = 0
         self.allowance = math.inf
@@ -53,8 +54,8 @@ class Prober:
         self._savings = {1: 40.0, 2: 40.0}  # By the size of the overlap, starting with a credit.
         self._is_binary = variables.cardinalities.max() <= 2
 
-    def _values(self, points: list[np.ndarray]) -> Probing[list[float]]:
-        values = yield points
+    def _values(self, points: list[np.ndarray]) -> Steps[list[float]]:
+        values = yield from looked_up(self.archive, Origin.PROBE, points)
         self.asked += len(points)
         if -math.inf in values:
             self.failure = "some points are forbidden"
@@ -62,7 +63,7 @@ class Prober:
             self.failure = self.failure or "it has too many terms for the budget"
         return values
 
-    def start(self, base: np.ndarray) -> Probing[None]:
+    def start(self, base: np.ndarray) -> Steps[None]:
         """Evaluate the base and each single change of it."""
         sizes = self.variables.cardinalities.tolist()
         changes = ((v, state) for v, own in enumerate(base.tolist()) for state in range(sizes[v]) if state != own)
@@ -86,7 +87,7 @@ class Prober:
         helpful = [change for change, value in self.singles.items() if value > self.base_value]
         return changed(self.polynomial.base, sorted(helpful, key=self.singles.__getitem__))
 
-    def is_dense(self) -> Probing[bool]:
+    def is_dense(self) -> Steps[bool]:
         """Find the rounding error from random pairs of changes, and tell whether many of them interact."""
         changes = list(self.singles)
         if self.failure or len(self.variables) < 4 or not changes:
@@ -106,7 +107,7 @@ class Prober:
         # A variable of a sparse function has some ten neighbours, whatever n is.
         return bool(np.mean(gaps > 4 * self.polynomial.error) > 0.2 + 12 / len(self.variables))
 
-    def explain(self, point: np.ndarray, value: float) -> Probing[None]:
+    def explain(self, point: np.ndarray, value: float) -> Steps[None]:
         """Add monomials until the polynomial predicts a point, and each point evaluated on the way."""
         polynomial, rank = self.polynomial, self.rng.permutation(len(point))
         self._note_size(abs(value))
@@ -120,7 +121,7 @@ class Prober:
             if changes is not None and (found := (yield from self._settle(changes))):
                 yield from self._widen(max(found, key=len))
 
-    def _shrink(self, stack: list[tuple[np.ndarray, float]], rank: np.ndarray) -> Probing[Changes | None]:
+    def _shrink(self, stack: list[tuple[np.ndarray, float]], rank: np.ndarray) -> Steps[Changes | None]:
         """A few changes of the stack's top point that are still mispredicted. Each smaller such point is pushed."""
         polynomial, (point, _) = self.polynomial, stack[-1]
         candidates = np.flatnonzero(point != polynomial.base)
@@ -159,7 +160,7 @@ class Prober:
             return len(changes) <= self.max_order
         return math.prod(int(self.variables.cardinalities[variable]) for variable, _ in changes) <= _LARGEST_TABLE
 
-    def _settle(self, changes: Changes) -> Probing[list[Changes]]:
+    def _settle(self, changes: Changes) -> Steps[list[Changes]]:
         """Evaluate all subsets of some changes. Returns the monomials that this finds."""
         polynomial, subsets = self.polynomial, subsets_of(changes)
         self.asked -= sum(map(polynomial.is_settled, subsets))
@@ -170,7 +171,7 @@ class Prober:
                 self._found[change].append(largest)
         return found
 
-    def _widen(self, monomial: Changes) -> Probing[None]:
+    def _widen(self, monomial: Changes) -> Steps[None]:
         """Guess that a monomial and one that overlaps it belong to one term, while such guesses save evaluations."""
         polynomial, own = self.polynomial, set(monomial)
         for other in sorted(
@@ -190,7 +191,7 @@ class Prober:
                         yield from self._widen(max(found, key=len))
                     return
 
-    def refine(self, streak: int) -> Probing[None]:
+    def refine(self, streak: int) -> Steps[None]:
         """Test fresh random points and explain the mispredicted ones, until `streak` in a row are right."""
         lanes = min(len(self.variables) // 25 + 1, 8)
         while self.streak < streak and not self.failure:
@@ -199,48 +200,4 @@ class Prober:
             values = yield from self._values(points)
             self.streak += count
             if not self.failure:
-                yield from side_by_side(map(self.explain, points, values))
-
-
-@dataclass(frozen=True)
-class Discovery:
-    """`adf` is the function found, or None with the `reason`. It predicted `checked` fresh points in a row."""
-
-    adf: ADF | None
-    evaluations: int
-    checked: int
-    reason: str | None = None
-
-
-def discover(
-    function: Any,
-    n: int | None = None,
-    cardinalities: Any = None,
-    *,
-    seed: int | None = None,
-    vectorized: bool = False,
-    checks: int = 1000,
-    max_order: int = 8,
-    max_evaluations: int | None = None,
-) -> Discovery:
-    """Recover a deterministic function as an ADF with terms of at most `max_order` variables (10 at most).
-
-    The ADF is checked on `checks` fresh points, so a term that shows at fewer than about 3 in `checks` can be missed.
-    """
-    objective, rng = Objective(function, n, cardinalities, vectorized), np.random.default_rng(seed)
-    prober = Prober(objective.variables, rng, whole_number("max_order", max_order))
-    budget = math.inf if max_evaluations is None else whole_number("max_evaluations", max_evaluations)
-
-    def steps() -> Probing[None]:
-        yield from prober.start(random_points(objective.variables, 1, rng)[0])
-        # Only for the rounding error: asked for outright, a dense function is worth its n^2 evaluations.
-        yield from prober.is_dense()
-        yield from prober.refine(whole_number("checks", checks))
-
-    try:
-        _, evaluations = probe(objective, steps(), budget)
-    except BudgetSpentError as spent:
-        return Discovery(None, spent.evaluations, 0, f"it needs more than the budget of {budget:,} evaluations")
-    if prober.failure:
-        return Discovery(None, evaluations, 0, prober.failure)
-    return Discovery(prober.polynomial.to_adf(), evaluations, prober.streak)
+                yield from side_by_side(self.archive, map(self.explain, points, values))

@@ -1,0 +1,150 @@
+"""The course of a run: a row for each generation, and one for each improvement."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from pgeda._core.values import mean_and_spread
+from pgeda.interop.coerce import to_pgmpy
+from pgeda.models.adf import ADF, Boltzmann
+from pgeda.search.archive import Improvement
+from pgeda.search.protocol import Answer, Context, FlatModel
+from pgeda.search.strategy import Finished
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from pgmpy.models import DiscreteBayesianNetwork, FactorGraph
+
+Row: TypeAlias = dict[str, Any]
+
+
+@dataclass(eq=False)
+class Generation:
+    """One model and the points drawn from it. A run's `callback` and `record` functions get one for each model.
+
+    Attributes
+    ----------
+    number : int
+        Generation 0 has the uniform model.
+    evaluations : int
+        Of the run so far.
+    best_value : float
+        Of the run so far.
+    best_x : ndarray or None
+        The point that has it, as state indices.
+    values : ndarray
+        Of this generation's points. A point that is forbidden or failed has the worst value, -inf or inf.
+    flat_model : object
+        The model before it becomes a pgmpy object. pgeda's functions take it too, and faster.
+
+    Examples
+    --------
+    >>> import pgeda
+    >>> generations = []
+    >>> result = pgeda.maximize(pgeda.problems.onemax(9), algorithm="umda:50", seed=1, callback=generations.append)
+    >>> generations[0].number, generations[0].x.shape, generations[0].model.check_model()
+    (1, (49, 9), True)
+    """
+
+    number: int
+    evaluations: int
+    best_value: float
+    best_x: np.ndarray | None
+    values: np.ndarray = field(repr=False)
+    flat_model: FlatModel = field(repr=False)
+    points: np.ndarray = field(repr=False)
+
+    @cached_property
+    def model(self) -> DiscreteBayesianNetwork | FactorGraph:
+        """The search distribution as a pgmpy network or factor graph."""
+        return to_pgmpy(self.flat_model)
+
+    @property
+    def x(self) -> np.ndarray:
+        """The points that were drawn and evaluated, as an (N, n) array of state indices."""
+        return self.points.T.astype(np.int64)
+
+
+Callback: TypeAlias = Callable[[Generation], object]
+
+
+class History:
+    """Turns finished generations into rows, and shows them to the user's functions, all in the user's own sense."""
+
+    def __init__(self, context: Context, sign: int, callback: Callback | None, record: Mapping[str, Callback]) -> None:
+        self.rows: list[Row] = []
+        self.started = time.perf_counter()
+        self.model: FlatModel = context.uniform()
+        self.callback = callback
+        self.record = dict(record)
+        self._archive = context.archive
+        self._sign = sign
+        self._negated: tuple[ADF, ADF] | None = None
+
+    def add(self, finished: Finished) -> bool:
+        """Returns whether the callback asks the run to stop."""
+        if finished.model is None:
+            self._add_row(finished)
+            return False
+        if not self.rows:
+            no_points = Answer(finished.answer.points[:, :0], np.zeros(0))
+            self._add_row(finished._replace(answer=no_points), before_evaluating=True)
+        self.model = self._as_stated(finished.model)
+        generation = self._add_row(finished)
+        wish = None if self.callback is None else self.callback(generation)
+        return isinstance(wish, bool | np.bool_) and bool(wish)
+
+    def _as_stated(self, model: FlatModel) -> FlatModel:
+        """A Boltzmann distribution of the user's function, and not of its negation."""
+        if self._sign > 0 or not isinstance(model, Boltzmann):
+            return model
+        if self._negated is None or self._negated[0] is not model.function:
+            self._negated = (model.function, model.function.scaled(-1))
+        return Boltzmann(self._negated[1], -model.beta)
+
+    def _add_row(self, finished: Finished, before_evaluating: bool = False) -> Generation:
+        archive = self._archive
+        has_best = archive.best is not None and not before_evaluating
+        generation = Generation(
+            number=len(self.rows),
+            evaluations=0 if before_evaluating else archive.evaluations,
+            best_value=self._sign * (archive.best_value if has_best else -np.inf) + 0.0,
+            best_x=archive.space.rows(archive.best)[0] if has_best else None,  # type: ignore[arg-type]
+            values=self._sign * finished.answer.values + 0.0,
+            flat_model=self.model,
+            points=finished.answer.points,
+        )
+        mean, spread = mean_and_spread(generation.values)
+        row = {
+            "generation": generation.number,
+            "evaluations": generation.evaluations,
+            "best": generation.best_value,
+            "mean": mean,
+            "std": spread,
+            "seconds": time.perf_counter() - self.started,
+            "method": finished.method,
+            "population": finished.population or len(generation.values),
+        }
+        self.rows.append(row)
+        for name, measure in self.record.items():
+            measured = measure(generation)
+            row.update(measured if isinstance(measured, Mapping) else {name: measured})
+        return generation
+
+
+def history_table(generations: list[Row], improvements: list[Improvement], sign: int, started: float) -> pd.DataFrame:
+    """Both kinds of row by evaluations. An improvement's other columns are those of its generation."""
+    import pandas as pd
+
+    rows = []
+    for evaluation, generation, value, moment in improvements:
+        own = {"evaluations": evaluation, "best": sign * value + 0.0, "seconds": moment - started}
+        rows.append(generations[min(generation, len(generations) - 1)] | own | {"event": "improvement"})
+    rows += [row | {"event": "generation"} for row in generations]
+    return pd.DataFrame(rows).sort_values("evaluations", kind="stable", ignore_index=True)

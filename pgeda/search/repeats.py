@@ -1,0 +1,57 @@
+"""Points that were evaluated more than once: whether the function is noisy, and which of them is best."""
+
+import math
+from dataclasses import dataclass
+
+from pgeda.models.space import Points
+
+_RELATIVE_ROUNDING = 1e-9  # Sums differ in their last digits between threads and processors. That is not noise.
+_STANDARD_ERRORS = 2  # A point is ranked by its mean less so many, so that a few lucky readings do not lead.
+
+
+@dataclass
+class Readings:
+    """The values of one point after its first. That one got the point picked, and so is biased."""
+
+    point: Points
+    first: float
+    count: int = 0
+    mean: float = 0.0
+
+
+class Repeats:
+    def __init__(self) -> None:
+        self.by_key: dict[bytes, Readings] = {}
+        self.is_noisy = False
+        self._squares = 0.0
+        self._degrees_of_freedom = 0
+        self._leader: Readings | None = None
+
+    @property
+    def noise(self) -> float:
+        """The standard deviation of one reading, pooled over the points."""
+        return math.sqrt(self._squares / max(self._degrees_of_freedom, 1))
+
+    @property
+    def leader(self) -> Readings:
+        if self._leader is None:
+            self._leader = max(self.by_key.values(), key=self._lower_bound)
+        return self._leader
+
+    def add(self, key: bytes, point: Points, first: float, value: float) -> None:
+        readings = self.by_key.setdefault(key, Readings(point, first))
+        self.is_noisy |= not math.isclose(value, first, rel_tol=_RELATIVE_ROUNDING)
+        # Welford's update, of the squares about the mean of all the point's values.
+        earlier = readings.count + 1
+        gap = value - (first / earlier + readings.mean * (readings.count / earlier))
+        self._squares += gap * gap * earlier / (earlier + 1)
+        self._degrees_of_freedom += 1
+        readings.count += 1
+        readings.mean += (value - readings.mean) / readings.count
+        if readings is self._leader:
+            self._leader = None
+        elif self._leader is not None and self._lower_bound(readings) > self._lower_bound(self._leader):
+            self._leader = readings
+
+    def _lower_bound(self, readings: Readings) -> float:
+        return readings.mean - _STANDARD_ERRORS * self.noise / math.sqrt(readings.count)

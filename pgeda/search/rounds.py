@@ -1,0 +1,110 @@
+"""A run in which pgeda calls the function itself, round after round."""
+
+import math
+import time
+from collections.abc import Callable
+from contextlib import closing
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from pgeda.models.adf import ADF
+from pgeda.models.space import Points
+from pgeda.search.checkpoint import Checkpoint
+from pgeda.search.evaluation import Evaluator
+from pgeda.search.runner import Runner, as_scores
+from pgeda.search.strategy import Proposal
+
+_NOT_YET = math.inf  # Marks a point of a round that has no value. No score is ever this high.
+
+
+def run_known(runner: Runner, function: ADF, after_round: Callable[[], None] | None = None) -> None:
+    """Run to the end on a function whose larger values are better."""
+    while proposals := runner.ask():
+        (proposal,) = proposals
+        values = proposal.known_values()
+        runner.tell(proposal, function.evaluate(proposal.points.states) if values is None else values)
+        if after_round is not None:
+            after_round()
+
+
+def run_black_box(
+    runner: Runner,
+    evaluator: Evaluator,
+    checkpoint: Checkpoint | None = None,
+    after_round: Callable[[], None] | None = None,
+) -> None:
+    """Run to the end. Whatever ends it, an exception too, the evaluations that were finished count."""
+    batch = runner.settings.batch
+    most = math.inf if batch else evaluator.largest_round
+    while proposals := runner.ask(batch, most):
+        points = Points.joined([proposal.points for proposal in proposals])
+        scores = [_NOT_YET] * points.size
+        try:
+            _evaluate(runner, evaluator, checkpoint, proposals, points, scores)
+        finally:
+            _tell(runner, proposals, scores, evaluator.errors)
+        if runner.stop_reason is None and _NOT_YET in scores and time.perf_counter() >= runner.deadline:
+            runner.stop("time")
+        if after_round is not None:
+            after_round()
+
+
+def _evaluate(
+    runner: Runner,
+    evaluator: Evaluator,
+    checkpoint: Checkpoint | None,
+    proposals: list[Proposal],
+    points: Points,
+    scores: list[float],
+) -> None:
+    """Fill in `scores`. A round of parallel evaluations is always finished, so that their timing decides nothing."""
+    may_end_early = evaluator.is_serial and runner.settings.batch is None
+    goal = runner.goal if may_end_early else math.inf
+    ends_at_failure = may_end_early and runner.has_only_failures
+    sign = runner.sign
+    space = runner.context.space
+    with closing(evaluator.arrivals(points, runner.deadline)) as arrivals:
+        for where, found in arrivals:
+            if isinstance(where, slice):
+                scores[where] = as_scores(found, sign, points.part(where), space).tolist()  # type: ignore[arg-type]
+                if checkpoint is not None:
+                    _log(checkpoint, proposals, scores, where)
+                continue
+            score = sign * found + 0.0
+            if score == math.inf:
+                score = as_scores(np.array([found]), sign, points.part([where]), space).item()
+            scores[where] = score  # type: ignore[assignment]
+            if checkpoint is not None:
+                _log(checkpoint, proposals, scores, slice(where, where + 1))
+            if score >= goal or (ends_at_failure and math.isnan(score)):
+                return
+
+
+def _spans(proposals: list[Proposal]) -> list[tuple[int, int]]:
+    """Where each proposal stands in its round."""
+    return list(pairwise(accumulate((proposal.points.size for proposal in proposals), initial=0)))
+
+
+def _log(checkpoint: Checkpoint, proposals: list[Proposal], scores: list[float], where: slice) -> None:
+    for proposal, (start, stop) in zip(proposals, _spans(proposals)):
+        first = max(where.start, start)
+        last = min(where.stop, stop)
+        if first < last:
+            points = proposal.points.part(slice(first - start, last - start))
+            checkpoint.log(points, np.array(scores[first:last]), proposal.origin, proposal.generation)
+
+
+def _tell(runner: Runner, proposals: list[Proposal], scores: list[float], errors: dict[int, BaseException]) -> None:
+    """Tell the values in the order in which the points were asked for, and put back those that have none."""
+    if len(proposals) == 1 and _NOT_YET not in scores:
+        runner.tell(proposals[0], np.array(scores), errors)
+        return
+    for proposal, (start, stop) in zip(proposals, _spans(proposals)):
+        own = np.array(scores[start:stop])
+        done = np.flatnonzero(own != _NOT_YET)
+        if len(done) < len(own):
+            runner.put_back(proposal.part(np.flatnonzero(own == _NOT_YET)))
+        if len(done):
+            own_errors = {new: errors[start + old] for new, old in enumerate(done.tolist()) if start + old in errors}
+            runner.tell(proposal.part(done), own[done], own_errors)

@@ -1,0 +1,1 @@
+"""Maximizing a known function: by elimination, by annealing, and the choice between them."""
