@@ -35,6 +35,8 @@ def test_each_example_runs(script, capsys):
 def test_the_documented_files_are_read(cli):
     Path("f.json").write_text(*blocks(ROOT / "docs/formats.md", "json"))
     assert pgeda.maximize(pgeda.read_problem("f.json")).assignment == {"a": 1, "b": "high"}
+    Path("space.toml").write_text(*blocks(ROOT / "docs/formats.md", "toml"))
+    assert len(cli("suggest", "--space", "space.toml", "-n", 96)[1].splitlines()) == 97
     study = pgeda.Study.read(ROOT / "examples/traps.toml")
     assert study.problems == tomllib.loads(*blocks(ROOT / "docs/studies.md", "toml"))["problems"]
     assert study.run(workers=1, quick=True).comparisons["superiority"].iloc[-1] > 0.5

@@ -70,6 +70,7 @@ class Archive:
         self._entries = 0
         self._lowest_kept = -math.inf
         self._cache: ValueCache | None = None
+        self._stand_ins: set[bytes] = set()
 
     @property
     def best_point(self) -> np.ndarray:
@@ -130,7 +131,17 @@ class Archive:
         cache = self._cache
         assert cache is not None
         for position, (key, value) in enumerate(zip(keys_of(points.states), values.tolist())):
+            off_grid = None if points.off_grid is None else points.off_grid[position]
+            if off_grid is not None:
+                # It stands in for its step of the grid, but is a repeat only of the very same values.
+                if key not in cache:
+                    cache[key] = -math.inf if math.isnan(value) else value
+                    self._stand_ins.add(key)
+                key += repr(off_grid).encode()
             first = cache.get(key)
+            if key in self._stand_ins:
+                self._stand_ins.remove(key)
+                first = None
             if first is None or first == -math.inf:
                 cache[key] = -math.inf if math.isnan(value) else value
             elif math.isfinite(value):
