@@ -14,6 +14,7 @@ from hypothesis import given
 from obvious import adfs, all_points, pgmpy_probabilities, values
 from pgmpy import config
 from pgmpy.factors.discrete import DiscreteFactor, TabularCPD
+from pgmpy.models import DiscreteMarkovNetwork
 
 import pgeda
 from pgeda import ADF, problems
@@ -156,3 +157,12 @@ def test_json_keeps_the_trees_of_a_pgmpy_network(trees, tmp_path):
     pd.testing.assert_frame_equal(
         pgeda.decision_trees(pgeda.load_model(tmp_path / "m.json")), pgeda.decision_trees(trees)
     )
+
+
+def test_an_added_variable_comes_after_the_exported_ones_that_remain():
+    last = pgeda.problems.onemax(10).boltzmann().factors[-1]
+    added = DiscreteFactor(["new"], [2], [1, 2])
+    model = DiscreteMarkovNetwork()
+    model.add_nodes_from(["new", "x9"])
+    model.add_factors(added, last)
+    assert pgeda.as_adf(model).names == ["x9", "new"]

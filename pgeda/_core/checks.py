@@ -4,11 +4,13 @@ import math
 from collections import Counter
 from collections.abc import Hashable, Iterable
 from numbers import Integral, Real
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pgeda._core.errors import InputError
+
+_LARGEST_INDEX = 2**62  # A float below this converts to int64 without overflow.
 
 
 def whole_number(name: str, value: object, least: int = 1) -> int:
@@ -18,10 +20,15 @@ def whole_number(name: str, value: object, least: int = 1) -> int:
 
 
 def real_number(name: str, value: object, least: float = -math.inf, most: float = math.inf) -> float:
-    if not isinstance(value, Real) or not math.isfinite(value) or not least <= float(value) <= most:
-        span = f" from {least:g} to {most:g}" if most < math.inf else f" of at least {least:g}"
-        raise InputError(f"{name} must be a finite number{span if least > -math.inf else ''}, not {value!r}")
-    return float(value)
+    if isinstance(value, Real) and math.isfinite(value) and least <= float(value) <= most:
+        return float(value)
+    if least == -math.inf:
+        span = ""
+    elif most == math.inf:
+        span = f" of at least {least:g}"
+    else:
+        span = f" from {least:g} to {most:g}"
+    raise InputError(f"{name} must be a finite number{span}, not {value!r}")
 
 
 def random_generator(seed: int | np.random.Generator | None) -> np.random.Generator:
@@ -31,19 +38,21 @@ def random_generator(seed: int | np.random.Generator | None) -> np.random.Genera
     return np.random.default_rng(seed)
 
 
-def one_of(name: str, value: object, choices: object) -> None:
-    options = list(choices)  # type: ignore[call-overload]
+def one_of(name: str, value: object, choices: Iterable[object]) -> None:
+    options = list(choices)
     if value not in options:
         raise InputError(f"{name} must be one of {', '.join(map(str, options))}, not {value!r}")
 
 
-def index_array(what: str, values: Any) -> np.ndarray:
+def index_array(what: str, values: ArrayLike) -> np.ndarray:
     """`values` as int64, refusing fractions and text."""
     array = np.asarray(values)
     if array.dtype.kind in "iub":
         return array.astype(np.int64, copy=False)
-    if array.dtype.kind == "f" and (np.abs(array) < 2**62).all() and (array == np.floor(array)).all():
-        return array.astype(np.int64)
+    if array.dtype.kind == "f":
+        is_whole = (np.abs(array) < _LARGEST_INDEX) & (array == np.floor(array))
+        if is_whole.all():
+            return array.astype(np.int64)
     raise InputError(f"{what} must be whole numbers, not {np.array2string(array, threshold=12)}")
 
 

@@ -1,4 +1,4 @@
-"""What every numba kernel shares: the decorator, bit counting and random numbers."""
+"""What every numba kernel shares: the decorators, the time spent compiling, and operations on bits."""
 
 import sys
 import time
@@ -9,18 +9,19 @@ import numba
 from numba.core import event
 from numba.extending import intrinsic
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Function = TypeVar("Function", bound=Callable[..., object])
+
+_DEFAULT_OPTIONS: dict[str, object] = {
+    "nogil": True,
+    "error_model": "numpy",  # A division needs no test for zero.
+    "no_cfunc_wrapper": True,
+    "_nrt": False,  # Without numba's runtime, slicing costs no atomic reference count, and compiling is quicker.
+    "fastmath": False,  # In full it would break -inf.
+}
 
 
-def _compile(function: Function, **options: Any) -> Function:
-    # Without numba's runtime, slicing an array costs no atomic reference count, and compiling is quicker.
-    options = {
-        "nogil": True,
-        "error_model": "numpy",
-        "no_cfunc_wrapper": True,
-        "_nrt": False,
-        "fastmath": False,
-    } | options
+def _compile(function: Function, **options: object) -> Function:
+    options = _DEFAULT_OPTIONS | options
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # Neither the install nor the home directory can hold a cache.
@@ -43,6 +44,7 @@ def inner(function: Function) -> Function:
 
 
 def inner_allocating(function: Function) -> Function:
+    """A kernel that makes arrays, and that only other kernels call."""
     return _compile(function, no_cpython_wrapper=True, _nrt=True)
 
 
@@ -93,14 +95,22 @@ def compile_seconds() -> float:
 
 @intrinsic
 def popcount(context: Any, word: Any) -> Any:
-    return numba.int64(numba.uint64), lambda _, builder, __, words: builder.ctpop(words[0])
+    """The number of ones in a 64-bit word."""
+
+    def generate(codegen: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return numba.int64(numba.uint64), generate
 
 
 def _bit_cast(source: Any, target: Any) -> Any:
+    """A function for kernels that reads the bits of one type as another."""
+
+    def generate(codegen: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], codegen.get_value_type(target))
+
     def cast(context: Any, value: Any) -> Any:
-        return target(source), lambda codegen, builder, _, values: builder.bitcast(
-            values[0], codegen.get_value_type(target)
-        )
+        return target(source), generate
 
     return intrinsic(cast)
 

@@ -1,4 +1,8 @@
-"""Random numbers inside kernels."""
+"""Random numbers inside kernels, from the generator SplitMix64.
+
+Its state is a counter, and each word is a hash of the counter, so filling a buffer vectorizes. A stream is an array
+that holds the counter as its only entry.
+"""
 
 from typing import Any
 
@@ -8,19 +12,22 @@ from numba.extending import intrinsic
 
 from pgeda._core.compiled import inlined, inner
 
+# SplitMix64's own constants. The step is 2^64 over the golden ratio.
+_GOLDEN_STEP = np.uint64(0x9E3779B97F4A7C15)
+_FIRST_MULTIPLIER = np.uint64(0xBF58476D1CE4E5B9)
+_SECOND_MULTIPLIER = np.uint64(0x94D049BB133111EB)
+
 
 def random_stream(rng: np.random.Generator) -> np.ndarray:
-    """The state of a SplitMix64 generator. It is a counter, so filling a buffer vectorizes."""
+    """A new stream, seeded by one word of `rng`."""
     return rng.bit_generator.random_raw(1)
 
 
-_GOLDEN_STEP = np.uint64(0x9E3779B97F4A7C15)
-
-
 @inlined
-def scramble(word: Any) -> Any:
-    word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+def scramble(word: np.uint64) -> np.uint64:
+    """SplitMix64's hash of a word."""
+    word = (word ^ (word >> np.uint64(30))) * _FIRST_MULTIPLIER
+    word = (word ^ (word >> np.uint64(27))) * _SECOND_MULTIPLIER
     return word ^ (word >> np.uint64(31))
 
 
@@ -34,7 +41,7 @@ def fill_random(stream: np.ndarray, words: np.ndarray) -> None:
 
 
 @inlined
-def random_word(stream: np.ndarray) -> Any:
+def random_word(stream: np.ndarray) -> np.uint64:
     stream[0] += _GOLDEN_STEP
     return scramble(stream[0])
 
@@ -47,10 +54,13 @@ def lane_bits(context: Any, key: Any, lane: Any) -> Any:
     """
 
     def generate(codegen: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        (key, word), int32 = arguments, arguments[1].type
-        low, high = builder.trunc(key, int32), builder.trunc(builder.lshr(key, key.type(32)), int32)
-        for factor, addend, shift in [(0x9E3779B9, low, 16), (0x7FEB352D, high, 15), (0x846CA68B, int32(0), 16)]:
-            word = builder.add(builder.mul(word, int32(factor)), addend)
+        key, word = arguments
+        int32 = word.type
+        low_half = builder.trunc(key, int32)
+        high_half = builder.trunc(builder.lshr(key, key.type(32)), int32)
+        rounds = [(0x9E3779B9, low_half, 16), (0x7FEB352D, high_half, 15), (0x846CA68B, int32(0), 16)]
+        for multiplier, addend, shift in rounds:
+            word = builder.add(builder.mul(word, int32(multiplier)), addend)
             word = builder.xor(word, builder.lshr(word, int32(shift)))
         return word
 
@@ -60,7 +70,8 @@ def lane_bits(context: Any, key: Any, lane: Any) -> Any:
 @inlined
 def uniform(stream: np.ndarray) -> float:
     """A draw from [0, 1)."""
-    return np.int64(random_word(stream) >> np.uint64(11)) * 2.0**-53  # type: ignore[return-value]
+    top_53_bits = np.int64(random_word(stream) >> np.uint64(11))  # As many as a float holds.
+    return top_53_bits * 2.0**-53  # type: ignore[return-value]
 
 
 @inlined

@@ -10,11 +10,14 @@ def best_indices(values: np.ndarray, count: int) -> np.ndarray:
     if count >= len(values):
         return np.arange(len(values))
     if count == 1:
-        return np.array([len(values) - 1 - values[::-1].argmax()])
+        from_the_end = values[::-1].argmax()
+        return np.array([len(values) - 1 - from_the_end])
     threshold = np.partition(values, -count)[-count] if count else np.inf
-    chosen = values > threshold
-    chosen[np.flatnonzero(values == threshold)[::-1][: count - np.count_nonzero(chosen)]] = True
-    return np.flatnonzero(chosen)
+    is_chosen = values > threshold
+    places_left = count - np.count_nonzero(is_chosen)
+    ties_from_the_end = np.flatnonzero(values == threshold)[::-1]
+    is_chosen[ties_from_the_end[:places_left]] = True
+    return np.flatnonzero(is_chosen)
 
 
 def mean_and_spread(values: np.ndarray) -> tuple[float, float]:
@@ -25,15 +28,20 @@ def mean_and_spread(values: np.ndarray) -> tuple[float, float]:
     if not len(values):
         return math.nan, math.nan
     unit = float(np.abs(values).max()) or 1.0
-    shifted = values / unit - values[0] / unit
-    mean = float(shifted.sum()) / len(values)
-    shifted -= mean
-    return float(values[0] / unit + mean) * unit, math.sqrt(np.square(shifted).sum() / len(values)) * unit
+    origin = values[0] / unit  # Measured from one of them, equal values have a spread of exactly 0.
+    deviations = values / unit - origin
+    mean = float(deviations.sum()) / len(values)
+    deviations -= mean
+    spread = math.sqrt(np.square(deviations).sum() / len(values))
+    return float(origin + mean) * unit, spread * unit
 
 
 def boltzmann_weights(values: np.ndarray, temperature: float) -> np.ndarray:
     """exp(f / temperature), scaled to a maximum of 1. If every point is forbidden, all weigh the same."""
-    if values.max() == -np.inf:
+    best = values.max()
+    if best == -np.inf:
         return np.ones(len(values))
     with np.errstate(over="ignore", invalid="ignore"):
-        return np.where(values > -np.inf, np.exp((values / 2 - values.max() / 2) / temperature * 2), 0.0)
+        half_gaps = values / 2 - best / 2  # The whole gap between two floats can overflow.
+        weights = np.exp(half_gaps / temperature * 2)
+    return np.where(values > -np.inf, weights, 0.0)

@@ -8,10 +8,10 @@ import warnings
 import typer
 
 from pgeda._core.errors import InputError
-from pgeda.cli import models, solve, studies, suggest
+from pgeda.cli import compare, learn, sample, solve, studies, suggest, verify
 from pgeda.cli.processes import INTERRUPTED, STDERR, STDOUT, TERMINATED, stopping_on_sigterm
 
-_BAD_INPUT = 2
+_BAD_INPUT = 2  # The usual exit status for a mistake in the arguments.
 
 app = typer.Typer(
     help="Estimation-of-distribution algorithms whose search distributions are pgmpy models.",
@@ -22,10 +22,10 @@ app = typer.Typer(
 for command in (
     solve.solve,
     suggest.suggest,
-    models.verify,
-    models.compare,
-    models.learn,
-    models.sample,
+    verify.verify,
+    compare.compare,
+    learn.learn,
+    sample.sample,
     studies.study,
     studies.reproduce,
 ):
@@ -33,7 +33,8 @@ for command in (
 
 
 def _fail(message: object) -> int:
-    print("pgeda: error:", *str(message).split(), file=sys.stderr)
+    one_line = " ".join(str(message).split())
+    print(f"pgeda: error: {one_line}", file=sys.stderr)
     return _BAD_INPUT
 
 

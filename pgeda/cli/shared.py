@@ -2,6 +2,9 @@
 
 import json
 import math
+import os
+import sys
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,8 +24,9 @@ Header = Annotated[bool | None, Option("--header/--no-header", help="Whether the
 Case = Annotated[str | None, Option(help="keep or fold states that differ only in letter case.")]
 
 
-def _strict(value: Any) -> Any:
-    if hasattr(value, "columns"):
+def _strict(value: object) -> object:
+    """A value in the types that strict JSON has."""
+    if hasattr(value, "columns") and hasattr(value, "to_dict"):  # pandas is not imported just to ask.
         value = value.to_dict("records")
     elif hasattr(value, "tolist"):
         value = value.tolist()
@@ -33,14 +37,21 @@ def _strict(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def print_json(fields: dict[str, Any]) -> None:
+def print_json(fields: Mapping[str, object]) -> None:
     """Strict JSON, in which what is not finite is null."""
     print(json.dumps(_strict(fields), default=str), flush=True)
 
 
-def print_fields(fields: dict[str, Any]) -> None:
+def print_fields(fields: Mapping[str, object]) -> None:
+    """A line for each field that has a value, with the values aligned."""
     width = max(map(len, fields)) + 2
     print("\n".join(f"{name:<{width}}{value}" for name, value in fields.items() if value is not None))
+
+
+def announce_evidence(description: str) -> None:
+    """A UAI problem takes the evidence beside it, and that must not go unsaid."""
+    if "evidence" in description:
+        print(f"pgeda: the function is {description}", file=sys.stderr)
 
 
 def numbers(name: str, texts: list[str], kind: type = float) -> list[Any]:
@@ -52,7 +63,7 @@ def numbers(name: str, texts: list[str], kind: type = float) -> list[Any]:
         raise InputError(f"{name} must be {expected} with commas between, not {','.join(texts)!r}") from None
 
 
-def check_outputs(inputs: list[Any], *paths: Path | None) -> None:
+def check_outputs(inputs: Iterable[str | os.PathLike[str] | None], *paths: Path | None) -> None:
     """Refuse, before the work, a file that cannot be written or that the command uses for something else."""
     from pgeda.io.writing import check_destination
 

@@ -27,7 +27,30 @@ def as_model(model: Model) -> ADF | Network:
 
 
 def as_adf(model: Model) -> ADF:
-    """The ADF of a pgmpy network, Markov network or factor graph: the sum of the logs of its factors."""
+    """A distribution as an ADF: the sum of the logs of its factors.
+
+    Parameters
+    ----------
+    model : ADF, or pgmpy Bayesian network, Markov network or factor graph
+        A discrete model.
+
+    Returns
+    -------
+    ADF
+        It has the model's names and states. An ADF is returned as it is.
+
+    Raises
+    ------
+    InputError
+        If a weight is negative or not finite, or the model's edges disagree with its factors.
+
+    Examples
+    --------
+    >>> import pgeda
+    >>> graph = pgeda.problems.onemax(3).boltzmann(2.0)
+    >>> pgeda.as_adf(graph)([1, 0, 1])
+    4.0
+    """
     flat = as_model(model)
     return flat.to_adf() if isinstance(flat, Network) else flat
 
@@ -37,4 +60,6 @@ def to_pgmpy(model: ADF | Network | Boltzmann) -> DiscreteBayesianNetwork | Fact
     from pgeda.interop import pgmpy_factors, pgmpy_networks
 
     flat = as_model(model)
-    return pgmpy_networks.export_network(flat) if isinstance(flat, Network) else pgmpy_factors.export_factor_graph(flat)
+    if isinstance(flat, Network):
+        return pgmpy_networks.export_network(flat)
+    return pgmpy_factors.export_factor_graph(flat)

@@ -74,12 +74,14 @@ class ScaledFactor(DiscreteFactor, metaclass=_CountsAsDiscreteFactor):
 
     def product(self, phi1: DiscreteFactor | float, inplace: bool = True) -> ScaledFactor | None:
         product = super().product(phi1, inplace)
-        (self if inplace else product).log_scale += getattr(phi1, "log_scale", 0.0)
+        changed = self if inplace else product
+        changed.log_scale += getattr(phi1, "log_scale", 0.0)
         return product
 
     def divide(self, phi1: DiscreteFactor, inplace: bool = True) -> ScaledFactor | None:
         quotient = super().divide(phi1, inplace)
-        (self if inplace else quotient).log_scale -= getattr(phi1, "log_scale", 0.0)
+        changed = self if inplace else quotient
+        changed.log_scale -= getattr(phi1, "log_scale", 0.0)
         return quotient
 
     def __rmul__(self, other: DiscreteFactor | float) -> ScaledFactor:
@@ -162,9 +164,10 @@ def import_factors(model: object) -> ADF:
     """The sum of the logs of a factor graph's or a Markov network's factors."""
     if not isinstance(model, FactorGraph | DiscreteMarkovNetwork):
         raise TypeError(f"expected an ADF or a discrete pgmpy model, not {type(model).__name__}")
-    for factor in _factors_without_edges(model):
+    detached = _factors_without_edges(model)
+    if detached:
         raise InputError(
-            f"the model has a factor over {factor.variables}, but its edges do not say so: "
+            f"the model has a factor over {detached[0].variables}, but its edges do not say so: "
             "add the edges, or take the factor out with `remove_factors`"
         )
     nodes = [node for node in model.nodes if not isinstance(node, DiscreteFactor)]

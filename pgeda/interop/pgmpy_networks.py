@@ -9,7 +9,7 @@ from pgmpy.models import DiscreteBayesianNetwork
 
 from pgeda._core.errors import InputError
 from pgeda.interop.pgmpy_tables import in_state_order, read_variables, read_weights, state_names
-from pgeda.models.network import MERGE, ROW_SUM_TOLERANCE, Network, build_families
+from pgeda.models.network import MERGE, ROW_SUM_TOLERANCE, Move, Network, build_families
 from pgeda.models.tree_chains import Family, tables_of, with_trees
 from pgeda.models.variables import Variables
 
@@ -89,11 +89,17 @@ def _with_source(network: Network, source: Network) -> Network:
             if tied_rows is None:
                 continue
             rows = tied_rows
-            renumbered = dict(zip(source.parents[old_child], all_parents[child])) | {MERGE: MERGE}
-            all_moves[child] = [(row, renumbered[v], state, new) for row, v, state, new in source.moves(old_child)]
+            all_moves[child] = _renumbered_moves(source, old_child, all_parents[child])
         all_rows[child] = _unrounded(rows, source.rows(old_child))
     families = build_families(variables.cardinalities, all_parents, all_moves)
     return Network(variables, families, np.concatenate([rows.ravel() for rows in all_rows]))
+
+
+def _renumbered_moves(source: Network, child: int, parents: list[int]) -> list[Move]:
+    """The moves of the child's tree, for a network in which its parents stand at `parents`."""
+    position = dict(zip(source.parents[child], parents))
+    position[MERGE] = MERGE
+    return [(row, position[variable], state, new_row) for row, variable, state, new_row in source.moves(child)]
 
 
 def _described(network: Network, child: int) -> list[tuple[Hashable, list[Hashable]]]:

@@ -38,8 +38,10 @@ def exported_order(nodes: Sequence[Hashable], factors: Sequence[DiscreteFactor])
     }
     if not position:
         return list(nodes)
-    names = dict.fromkeys([*(name for factor in factors for name in factor.variables), *nodes])
-    return sorted(names, key=lambda name: position.get(name, len(names) + len(position)))
+    in_factors = [name for factor in factors for name in factor.variables]
+    names = dict.fromkeys([*in_factors, *nodes])
+    last = max(position.values()) + 1
+    return sorted(names, key=lambda name: position.get(name, last))
 
 
 def read_variables(names: Sequence[Hashable], factors: Sequence[DiscreteFactor]) -> Variables:

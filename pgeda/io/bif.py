@@ -12,21 +12,27 @@ from pgmpy.readwrite import BIFReader, XMLBIFReader
 from pgeda._core.errors import InputError
 from pgeda.interop.pgmpy_networks import import_network
 from pgeda.io.text import line_at
-from pgeda.models.network import Network
+from pgeda.models.network import ROW_SUM_TOLERANCE, Network
 from pgeda.models.tree_chains import Family, tables_of
 from pgeda.models.variables import Variables
 
-_UNSAFE = r"[^A-Za-z0-9_]|_(?=x[0-9A-F]+(?![0-9A-Za-z]))|(?=variable|probability|network|table|default|property)."
+_UNSAFE = (
+    r"[^A-Za-z0-9_]"
+    r"|_(?=x[0-9A-F]+(?![0-9A-Za-z]))"  # An underscore that would be read as the start of an escape.
+    r"|(?=variable|probability|network|table|default|property)."  # The first letter of a keyword.
+)
+_EMPTY_NAME = "\0"
 
 
 def _renamed(network: Network, rename: Callable[[Hashable], str]) -> Network:
     old = network.variables
-    names, states = ([rename(name) for name in old.names], [[rename(s) for s in labels] for labels in old.states])
+    names = [rename(name) for name in old.names]
+    states = [[rename(label) for label in labels] for labels in old.states]
     return replace(network, variables=Variables(old.cardinalities, names, states))
 
 
 def _unescaped(name: Hashable) -> str:
-    return re.sub(r"_x([0-9A-F]{1,5})_", lambda code: chr(int(code[1], 16)), str(name)).replace("\0", "")
+    return re.sub(r"_x([0-9A-F]{1,5})_", lambda code: chr(int(code[1], 16)), str(name)).replace(_EMPTY_NAME, "")
 
 
 def format_bif(network: Network, xml: bool) -> str:
@@ -34,8 +40,10 @@ def format_bif(network: Network, xml: bool) -> str:
     spellings = Counter(str(name).lower() for name in network.variables.names)
 
     def escaped(name: Hashable) -> str:
-        unsafe = _UNSAFE + ("|[A-Z]" if spellings[str(name).lower()] > 1 else "")
-        return re.sub(unsafe, lambda character: f"_x{ord(character[0]):X}_", str(name) or "\0")
+        unsafe = _UNSAFE
+        if spellings[str(name).lower()] > 1:
+            unsafe += "|[A-Z]"
+        return re.sub(unsafe, lambda character: f"_x{ord(character[0]):X}_", str(name) or _EMPTY_NAME)
 
     # pgmpy's writers would sort the variables as x0, x1, x10.
     variables, families = tables_of(_renamed(network, escaped))
@@ -92,8 +100,9 @@ def parse_bif(text: str) -> Network:
     if not xml:
         text = re.sub(r"\}[ \t]+(?=\n|$)", "}", text) + "\n"  # pgmpy ends a block at a brace and a newline.
         _check_rows(text)
+    reader = XMLBIFReader if xml else BIFReader
     try:
-        model = (XMLBIFReader if xml else BIFReader)(string=text.strip() + "\n").get_model()
+        model = reader(string=text.strip() + "\n").get_model()
     except Exception as error:  # pgmpy's readers raise whatever a broken file happens to cause.
         raise InputError(f"not a valid {'XMLBIF' if xml else 'BIF'} network: {type(error).__name__}: {error}") from None
     return _renamed(import_network(model), _unescaped)
@@ -109,7 +118,8 @@ def _check_rows(text: str) -> None:
             total = np.array(row[2].replace(",", " ").split(), np.float64).sum()
         except ValueError:
             total = np.nan
-        if not abs(total - (max(np.rint(total), 1) if row[1] == "table" else 1)) <= 0.01:
-            raise InputError(
-                f"line {line_at(text, row.start())}: expected probabilities that sum to 1: {row[0].strip()[:60]}"
-            )
+        is_whole_table = row[1] == "table"  # It can hold several rows.
+        expected = max(np.rint(total), 1) if is_whole_table else 1
+        if not abs(total - expected) <= ROW_SUM_TOLERANCE:
+            line = line_at(text, row.start())
+            raise InputError(f"line {line}: expected probabilities that sum to 1: {row[0].strip()[:60]}")

@@ -1,79 +1,29 @@
-"""Problem and model files: which format a file has, and reading and saving it."""
+"""Reading and saving problems and models, in any format."""
 
+from __future__ import annotations
+
+import os
 import re
-from collections.abc import Callable
+from collections.abc import Hashable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from pgeda._core.checks import one_of, whole_number
 from pgeda._core.errors import InputError
 from pgeda._core.limits import MAX_FILE_CHARACTERS, check_limit
-from pgeda.interop.coerce import as_adf, as_model, to_pgmpy
-from pgeda.io import dimacs, json_form, quadratic, uai
-from pgeda.io.numbers import without_comments
+from pgeda.interop.coerce import Model, as_adf, as_model, to_pgmpy
+from pgeda.io import json_form, quadratic, uai
+from pgeda.io.formats import PARSERS, GraphOrQuboError, detect_format
 from pgeda.io.text import PathLike, content_suffix, naming, read_text
 from pgeda.io.writing import check_destination, destination_suffix, write_text
 from pgeda.models.adf import ADF
 from pgeda.models.network import Network
+from pgeda.models.variables import Variables
 
+if TYPE_CHECKING:
+    from pgmpy.models import DiscreteBayesianNetwork, FactorGraph
 
-def _parse_bif(text: str) -> Network:
-    from pgeda.io.bif import parse_bif
-
-    return parse_bif(text)
-
-
-_PARSERS: dict[str, Callable[[str], ADF | Network]] = {
-    "uai": uai.parse_uai,
-    "bif": _parse_bif,
-    "xmlbif": _parse_bif,
-    "cnf": dimacs.parse_cnf,
-    "wcnf": dimacs.parse_wcnf,
-    "maxcut": quadratic.parse_maxcut,
-    "biqmac": quadratic.parse_biqmac,
-    "orlib": quadratic.parse_orlib,
-    "qubo": quadratic.parse_qubo,
-    "json": json_form.parse_json,
-}
-_OPENINGS = {
-    "uai": r"(markov|bayes)\s",
-    "json": r"\{",
-    "xmlbif": r"<",
-    "bif": r"//|/\*|network\s|variable\s",
-    "cnf": r"p\s+cnf",
-    "wcnf": r"p\s+wcnf|h\s",
-    "qubo": r"p\s+qubo",
-}
-# The names of the public collections, for the two formats that look alike.
-_MAXCUT_NAME = r"max[-_]?cut|\.(mc|rudy?)\b|/(g\d+(\.|$)|g05_|t[23]g\d|ising\d|pm1[sd]_|p?w\d\d_|torus)[^/]*$"
-_BIQMAC_NAME = r"biqmac[^/]*$|/(bqp|gka|be)\d[^/]*$"
-
-
-def _detect(path: PathLike, text: str) -> str:
-    opening = without_comments(text[:1_000_000]).lstrip()
-    for format, pattern in _OPENINGS.items():
-        if re.match(pattern, opening):
-            return format
-    first_line = opening.partition("\n")[0].split()
-    numeric = bool(first_line) and all(word.isdigit() for word in first_line)
-    suffix = content_suffix(path)[1:]
-    if suffix in _PARSERS and not (suffix == "qubo" and numeric):
-        return suffix
-    if numeric and len(first_line) == 1:
-        return "orlib"
-    if numeric and len(first_line) == 2:
-        _, pairs, _ = quadratic.single_instance(text)
-        name = f"{Path(path).resolve().parent.name}/{Path(path).name}".lower()
-        is_qubo = (pairs[:, 0] == pairs[:, 1]).any() or bool(re.search(_BIQMAC_NAME, name))
-        if is_qubo == bool(re.search(_MAXCUT_NAME, name)):
-            raise InputError("this can be a graph or a QUBO matrix: give --format maxcut or --format biqmac")
-        return "biqmac" if is_qubo else "maxcut"
-    if re.match(r"\d+([ \t]+-?\d+)+[ \t]+0\s", opening):
-        return "wcnf"
-    raise InputError(
-        f"no known format begins with {' '.join(first_line)[:40]!r}: remove that line if it is a title, "
-        f"or give --format ({', '.join(_PARSERS)})"
-    )
+Evidence: TypeAlias = PathLike | Mapping[Any, Hashable] | None  # An evidence file, or {variable: state}.
 
 
 def looks_like_problem(path: PathLike) -> bool:
@@ -83,21 +33,22 @@ def looks_like_problem(path: PathLike) -> bool:
     with naming(path):
         text = read_text(path)
     try:
-        return bool(_detect(path, text))
+        detect_format(path, text)
     except InputError as error:
-        return "maxcut or" in str(error)
+        return isinstance(error, GraphOrQuboError)
+    return True
 
 
 def _text_and_format(path: PathLike, format: str | None) -> tuple[str, str]:
     text = read_text(path)
-    format = format.lower() if format else _detect(path, text)
-    one_of("format", format, _PARSERS)
+    format = format.lower() if format else detect_format(path, text)
+    one_of("format", format, PARSERS)
     return text, format
 
 
 def _parse(text: str, format: str, instance: int | None) -> ADF | Network:
     if instance is None:
-        return _PARSERS[format](text)
+        return PARSERS[format](text)
     if format != "orlib":
         raise InputError(f"only orlib files hold several instances, and this is {format}")
     return quadratic.parse_orlib(text, whole_number("instance", instance, 0))
@@ -119,16 +70,18 @@ def with_sense(function: ADF, sense: str | None) -> ADF:
     return opposite
 
 
-def with_evidence(function: ADF, evidence: Any) -> ADF:
+def _read_evidence(path: PathLike, variables: Variables) -> dict[Hashable, Hashable]:
+    with naming(path):
+        observed = uai.parse_evidence(read_text(path), variables)
+    return {variables.names[variable]: variables.states[variable][state] for variable, state in observed.items()}
+
+
+def with_evidence(function: ADF, evidence: Evidence) -> ADF:
     """The function under an evidence file or {variable: state}, saying so in its convention."""
     source = ""
-    if isinstance(evidence, str) or hasattr(evidence, "__fspath__"):
-        source, variables = f" by {Path(evidence).name}", function.variables
-        with naming(evidence):
-            observed = uai.parse_evidence(read_text(evidence), variables)
-        evidence = {
-            variables.names[variable]: variables.states[variable][state] for variable, state in observed.items()
-        }
+    if isinstance(evidence, str | os.PathLike):
+        source = f" by {Path(evidence).name}"
+        evidence = _read_evidence(evidence, function.variables)
     if not evidence:
         return function
     function = function.given(evidence)
@@ -142,13 +95,41 @@ def read_problem(
     format: str | None = None,
     sense: str | None = None,
     instance: int | None = None,
-    evidence: Any = None,
+    evidence: Evidence = None,
 ) -> ADF:
-    """Read a problem file as an ADF in which larger is better; `file_value` gives the file's own reading.
+    """Read a problem file as an ADF, in which larger is better.
 
-    `format` is found from the content and the name where they settle it. `sense` ("max" or "min") overrides the
-    format's. `instance` picks from an OR-Library file, counting from 1. `evidence` is a file or {variable: state};
-    by default a UAI file takes the `.evid` file beside it, and `evidence={}` prevents that.
+    Parameters
+    ----------
+    path : str or path
+        The file, which may be compressed.
+    format : {"uai", "bif", "xmlbif", "cnf", "wcnf", "maxcut", "biqmac", "orlib", "qubo", "json"}, optional
+        By default it is found from the content and the name, where they settle it.
+    sense : {"max", "min"}, optional
+        Which extreme of the file's objective is sought, in place of the format's own.
+    instance : int, optional
+        Which instance of an OR-Library file, counting from 1.
+    evidence : str, path or dict, optional
+        A UAI evidence file, or {variable: state}. By default a UAI file takes the `.evid` file beside it, and
+        `evidence={}` prevents that.
+
+    Returns
+    -------
+    ADF
+        Its `file_value` gives a value as the file means it.
+
+    Raises
+    ------
+    InputError
+        If the format is unclear or the content does not follow it. The message names the file and the line.
+
+    Examples
+    --------
+    >>> import pathlib, pgeda
+    >>> _ = pathlib.Path("two.cnf").write_text("p cnf 2 2\\n1 2 0\\n-1 0\\n")
+    >>> satisfied = pgeda.read_problem("two.cnf")
+    >>> satisfied([0, 1]), satisfied([1, 1])
+    (2.0, 1.0)
     """
     with naming(path):
         text, format = _text_and_format(path, format)
@@ -168,22 +149,70 @@ def read_model(path: PathLike, format: str | None = None) -> ADF | Network:
         return uai.parse_uai_model(text) if format == "uai" else _parse(text, format, None)
 
 
-def load_model(path: PathLike, format: str | None = None) -> Any:
-    """Read a model file as a pgmpy network or, if it does not hold one, a pgmpy factor graph."""
-    model = read_model(path, format)
-    return to_pgmpy(model)
+def load_model(path: PathLike, format: str | None = None) -> DiscreteBayesianNetwork | FactorGraph:
+    """Read a model file as a pgmpy model. An evidence file beside it plays no part.
+
+    Parameters
+    ----------
+    path : str or path
+        The file, which may be compressed.
+    format : str, optional
+        One of the formats of `read_problem`. By default it is found from the content and the name.
+
+    Returns
+    -------
+    pgmpy.models.DiscreteBayesianNetwork or pgmpy.models.FactorGraph
+        A network if the file holds one, and otherwise the factor graph of exp(f).
+
+    Raises
+    ------
+    InputError
+        If the format is unclear or the content does not follow it.
+
+    Examples
+    --------
+    >>> import pathlib, pgeda
+    >>> _ = pathlib.Path("coin.uai").write_text("BAYES 1 2 1 1 0 2 0.25 0.75")
+    >>> pgeda.load_model("coin.uai").get_cpds("x0").values.round(2).tolist()
+    [0.25, 0.75]
+    """
+    return to_pgmpy(read_model(path, format))
 
 
 def check_model_destination(path: PathLike, is_network: bool) -> None:
     check_destination(path)
-    suffixes = [".json", ".uai", *([".bif", ".xmlbif", ".xml"] if is_network else [])]
+    suffixes = [".json", ".uai"]
+    if is_network:
+        suffixes += [".bif", ".xmlbif", ".xml"]
     one_of(f"the extension of {path}", destination_suffix(path, ".json"), suffixes)
 
 
-def save_model(model: Any, path: PathLike) -> None:
-    """Save an ADF or a pgmpy model as .json, which keeps everything, or .uai, .bif or .xmlbif."""
-    flat, suffix = as_model(model), destination_suffix(path, ".json")
+def save_model(model: Model, path: PathLike) -> None:
+    """Save a function or a distribution. The file is written whole or not at all.
+
+    Parameters
+    ----------
+    model : ADF or pgmpy model
+        What to save.
+    path : str or path
+        Its extension chooses the format: .json, which keeps everything, or .uai, and for a Bayesian network also .bif
+        or .xmlbif. A further .gz, .xz or .bz2 compresses the file.
+
+    Raises
+    ------
+    InputError
+        If the format cannot hold the model, or the path cannot be written.
+
+    Examples
+    --------
+    >>> import pgeda
+    >>> pgeda.save_model(pgeda.problems.trap(10), "trap.json")
+    >>> pgeda.read_problem("trap.json").optimum
+    10.0
+    """
+    flat = as_model(model)
     check_model_destination(path, isinstance(flat, Network))
+    suffix = destination_suffix(path, ".json")
     if suffix == ".uai":
         text = uai.format_uai(flat)
     elif isinstance(flat, ADF):

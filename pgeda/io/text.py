@@ -1,4 +1,4 @@
-"""Reading and writing text files, and a stream of numbers that knows its line numbers."""
+"""Reading text files, compressed or not, and saying where in them an error lies."""
 
 import lzma
 import os
@@ -59,7 +59,9 @@ def is_compressed(path: PathLike) -> bool:
 def content_suffix(path: PathLike) -> str:
     """The extension in lower case, looking past one of compression."""
     name = Path(Path(path).name.lower())
-    return (name.with_suffix("") if name.suffix in _COMPRESSED else name).suffix
+    if name.suffix in _COMPRESSED:
+        name = name.with_suffix("")
+    return name.suffix
 
 
 def line_at(text: str, position: int) -> int:

@@ -7,7 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 
-from pgeda._core.arrays import offsets
+from pgeda._core.arrays import run_positions
 from pgeda._core.errors import InputError
 from pgeda._core.limits import MAX_STATES, MAX_TABLE_ENTRIES, MAX_VARIABLES
 from pgeda.io.numbers import Numbers, without_words
@@ -15,21 +15,26 @@ from pgeda.io.text import line_at
 from pgeda.models.adf import ADF, Convention
 from pgeda.models.chains import tables_only, with_auxiliaries, without_chains
 from pgeda.models.network import Network
-from pgeda.models.terms import build_terms, term_of_slot
+from pgeda.models.terms import Terms, build_terms, term_of_slot
 from pgeda.models.tree_chains import Family, tables_of, with_trees
 from pgeda.models.variables import Variables
 
 # Long clauses and large trees are written as chains of extra variables. This last line lets pgeda fold them again.
 _AUXILIARY_NOTE = "# pgeda: auxiliary variables from {}"
+_NOTE_SEARCHED = 200  # Characters at the end of the file: room for the note and some blank lines.
 _LARGEST_PLAIN_LOG = 700  # exp of this is still a float.
 _GUARD_DIGITS = 25  # Beyond those of an exponent, so that its log is right to the last bit of a float.
 _ROW_SUM_ROUNDING = 1e-5  # Rows further from 1 are weights, and a network would quietly normalize them.
+_MAYBE_BEYOND_A_FLOAT = re.compile(r"e[-+]?\d{3}|\d{300}")
 
 
 def parse_uai(text: str) -> ADF:
     """The sum of the logs of a file's tables."""
-    model = parse_uai_model(text) if _first_auxiliary(text) is not None else _parse_tables(text)[0]
-    function = model.to_adf() if isinstance(model, Network) else model
+    if _first_auxiliary(text) is None:
+        function, _ = _parse_tables(text)
+    else:
+        model = parse_uai_model(text)
+        function = model.to_adf() if isinstance(model, Network) else model
     function.convention = Convention("max", "the sum of ln(table entry)")
     return function
 
@@ -46,7 +51,7 @@ def parse_uai_model(text: str) -> ADF | Network:
 
 
 def _first_auxiliary(text: str) -> int | None:
-    note = re.search(_AUXILIARY_NOTE.format(r"(\d{1,9})\s*$"), text[-200:])
+    note = re.search(_AUXILIARY_NOTE.format(r"(\d{1,9})\s*$"), text[-_NOTE_SEARCHED:])
     return int(note[1]) if note else None
 
 
@@ -71,53 +76,66 @@ def _families(function: ADF) -> list[Family] | None:
 def _parse_tables(text: str) -> tuple[ADF, str]:
     """The sum of the logs of the tables, and "markov" or "bayes"."""
     text = re.sub(r"#.*", "", text.lower())
-    if not (kind := re.match(r"\s*(markov|bayes)\s", text)):
-        raise InputError(f"line {line_at(text, len(text) - len(text.lstrip()))}: expected MARKOV or BAYES")
+    kind = re.match(r"\s*(markov|bayes)\s", text)
+    if not kind:
+        first_word = len(text) - len(text.lstrip())
+        raise InputError(f"line {line_at(text, first_word)}: expected MARKOV or BAYES")
     numbers = Numbers(without_words(text, kind, 1))
     n = numbers.integer(0, 1, MAX_VARIABLES, "a number of variables")
     numbers.need(n + 1, f"its {n:,} domain sizes")
     variables = Variables(numbers.integers(np.arange(1, n + 1), 1, MAX_STATES, "a domain size"))
-    count = numbers.integer(n + 1, 0, MAX_TABLE_ENTRIES, "a number of factors")
-    numbers.need(n + 2 + count, f"its {count:,} scopes")
+    terms, position = _read_scopes(numbers, n + 1, variables)
+    entries = _entry_positions(numbers, position, terms)
+    return ADF.from_terms(variables, terms._replace(values=_logs(numbers, entries))), kind[1]
 
-    heads, position, value_at = np.empty(count, np.int64), n + 2, numbers.values.item
+
+def _read_scopes(numbers: Numbers, first: int, variables: Variables) -> tuple[Terms, int]:
+    """A count, and then each scope after its size. Returns terms without values, and the position after them."""
+    n = len(variables)
+    count = numbers.integer(first, 0, MAX_TABLE_ENTRIES, "a number of factors")
+    position = first + 1
+    numbers.need(position + count, f"its {count:,} scopes")
+    size_at = np.empty(count, np.int64)
+    value_at = numbers.values.item
     for factor in range(count):
-        heads[factor] = position
+        size_at[factor] = position
         if position >= len(numbers) or not 0 <= value_at(position) <= n:
-            numbers.integer(position, 0, n, "the size of a scope")
+            numbers.integer(position, 0, n, "the size of a scope")  # It raises. A call for every scope would be slow.
         position += int(value_at(position)) + 1
     numbers.need(position, f"its {count:,} scopes")
-    arities = numbers.integers(heads, 0, n, "the size of a scope")
-    slots = _runs_after(heads, arities)
+    arities = numbers.integers(size_at, 0, n, "the size of a scope")
+    slots = run_positions(size_at + 1, arities)
     scope = numbers.integers(slots, 0, n - 1, "a variable")
     terms = build_terms(variables.cardinalities, arities, scope, np.zeros(0))
-    first_use = np.zeros(len(scope), bool)
-    first_use[np.unique(term_of_slot(terms) * n + scope, return_index=True)[1]] = True
-    numbers.require(slots, first_use, "a variable that is not yet in this scope")
 
+    _, first_uses = np.unique(term_of_slot(terms) * n + scope, return_index=True)
+    is_first_use = np.zeros(len(scope), bool)
+    is_first_use[first_uses] = True
+    numbers.require(slots, is_first_use, "a variable that is not yet in this scope")
+    return terms, position
+
+
+def _entry_positions(numbers: Numbers, first: int, terms: Terms) -> np.ndarray:
+    """Where the tables' entries stand. Each table follows its size, and the last one ends the file."""
     sizes = np.diff(terms.table_start)
-    heads = position + terms.table_start[:-1] + np.arange(count)
-    present = heads[heads < len(numbers)]
-    if (wrong := np.flatnonzero(numbers.values[present] != sizes[: len(present)])).size:
-        factor = wrong[0]
-        found = numbers.word(heads[factor])
-        raise numbers.error(heads[factor], f"table {factor} must have {sizes[factor]} entries, but declares {found}")
-    end = position + count + int(sizes.sum())
+    size_at = first + terms.table_start[:-1] + np.arange(len(sizes))
+    declared = numbers.values[size_at[size_at < len(numbers)]]
+    is_wrong = declared != sizes[: len(declared)]
+    if is_wrong.any():
+        factor = is_wrong.argmax()
+        found = numbers.word(size_at[factor])
+        raise numbers.error(size_at[factor], f"table {factor} must have {sizes[factor]} entries, but declares {found}")
+    end = first + len(sizes) + int(sizes.sum())
     numbers.need(end, "the last table is complete")
     numbers.end(end)
-    function = ADF.from_terms(variables, terms._replace(values=_logs(numbers, _runs_after(heads, sizes))))
-    return function, kind[1]
-
-
-def _runs_after(heads: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    return np.repeat(heads + 1 - offsets(lengths)[:-1], lengths) + np.arange(lengths.sum())
+    return run_positions(size_at + 1, sizes)
 
 
 def _logs(numbers: Numbers, positions: np.ndarray) -> np.ndarray:
     with np.errstate(divide="ignore", invalid="ignore"):
         logs = np.log(numbers.values)
     # A weight such as 3.2e-2044 is beyond a float, but its log is not.
-    for extreme in re.finditer(r"e[-+]?\d{3}|\d{300}", numbers.text):
+    for extreme in _MAYBE_BEYOND_A_FLOAT.finditer(numbers.text):
         position = int(np.searchsorted(numbers.starts, extreme.start(), side="right")) - 1
         try:
             logs[position] = _log_of_word(numbers.word(position))
@@ -140,7 +158,8 @@ def _sample_starts(numbers: Numbers) -> list[int]:
     while position < len(numbers) and 0 <= numbers.values[position] <= len(numbers):
         starts.append(position)
         position += 1 + 2 * int(numbers.values[position])
-    return starts if position == len(numbers) and len(starts) == numbers.values[0] else []
+    fits = position == len(numbers) and len(starts) == numbers.values[0]
+    return starts if fits else []
 
 
 def parse_evidence(text: str, variables: Variables) -> dict[int, int]:
@@ -152,10 +171,12 @@ def parse_evidence(text: str, variables: Variables) -> dict[int, int]:
     begin_lines = all(numbers.lines[start] > numbers.lines[start - 1] for start in starts)
     if len(starts) > 1 and (begin_lines or not could_be_one):
         raise numbers.error(0, f"the file holds {len(starts)} samples of evidence; keep the one to solve for")
-    first = int(len(numbers) % 2 == 0 and numbers.values[0] == 1)
+    has_sample_count = len(numbers) % 2 == 0 and numbers.values[0] == 1
+    first = 1 if has_sample_count else 0
     count = numbers.integer(first, 0, len(variables), "a number of observed variables")
-    numbers.need(first + 1 + 2 * count, f"its {count} pairs 'variable state'")
-    numbers.end(first + 1 + 2 * count)
+    end = first + 1 + 2 * count
+    numbers.need(end, f"its {count} pairs 'variable state'")
+    numbers.end(end)
     evidence: dict[int, int] = {}
     for position in range(first + 1, len(numbers), 2):
         variable = numbers.integer(position, 0, len(variables) - 1, "a variable")
@@ -178,7 +199,7 @@ def format_uai(model: ADF | Network) -> str:
         variables = function.variables
         scopes = list(function.scopes)
         tables = [[_weight(log) for log in table.flat] for table in function.tables]
-        if function.terms.constant:
+        if function.terms.constant:  # The format has none, so it becomes a flat table over the first variable.
             scopes.append((0,))
             tables.append([_weight(function.terms.constant)] * function.cardinalities[0])
     lines = [kind, str(len(variables)), " ".join(map(str, variables.cardinalities)), str(len(scopes))]

@@ -26,13 +26,18 @@ def _descriptor(path: PathLike) -> int | None:
 
 def is_stream(path: PathLike) -> bool:
     """Whether a path leads to a pipe, a device or an open descriptor."""
+    if _descriptor(path) is not None:
+        return True
     target = Path(path)
-    return _descriptor(path) is not None or (target.exists() and not target.is_file() and not target.is_dir())
+    return target.exists() and not target.is_file() and not target.is_dir()
 
 
 def destination_suffix(path: PathLike, for_streams: str) -> str:
     """The extension that chooses the format. A stream such as /dev/stdout has none, and takes `for_streams`."""
-    return content_suffix(path) or (for_streams if is_stream(path) else "")
+    suffix = content_suffix(path)
+    if not suffix and is_stream(path):
+        return for_streams
+    return suffix
 
 
 def check_destination(path: PathLike) -> None:

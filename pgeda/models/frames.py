@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,13 @@ ADVICE_ON_EMPTY_CELLS = "drop those rows, or fill the cells with a state of thei
 _FEWEST_ROWS_OF_AN_IDENTIFIER = 50
 
 
+class _Columns(NamedTuple):
+    """A table's cells as indices into the states of their column."""
+
+    codes: Sequence[np.ndarray] | np.ndarray
+    states: list[list[Hashable]]
+
+
 def is_frame(candidate: object) -> bool:
     return hasattr(candidate, "columns") and hasattr(candidate, "iloc")
 
@@ -34,38 +41,54 @@ def _column_codes(column: pd.Series) -> tuple[np.ndarray, list[Hashable]]:
     return codes, seen.tolist()
 
 
-def _codes(frame: pd.DataFrame) -> tuple[Any, list[list[Hashable]]]:
+def _columns(frame: pd.DataFrame) -> _Columns:
     if not is_frame(frame):
         raise TypeError(f"expected a pandas DataFrame, not {type(frame).__name__}")
     if frame.empty:
         raise InputError(f"the table is empty: it has {len(frame)} rows and {frame.shape[1]} columns")
     require_distinct("column names", frame.columns)
-    if all(isinstance(dtype, np.dtype) and dtype.kind in "iu" for dtype in frame.dtypes):
-        numbers = frame.to_numpy().T
-        if numbers.min() == 0 and numbers.max() == 1:
-            bits = np.ascontiguousarray(numbers.astype(np.uint8))
-            lows, highs = bits.min(axis=1), bits.max(axis=1)
-            return bits - lows[:, None], [sorted({low, high}) for low, high in zip(lows.tolist(), highs.tolist())]
+    bits = _bit_columns(frame)
+    if bits is not None:
+        return bits
     codes, states = zip(*(_column_codes(column) for _, column in frame.items()))
+    _refuse_empty_cells(frame, codes)
+    return _Columns(codes, list(states))
+
+
+def _bit_columns(frame: pd.DataFrame) -> _Columns | None:
+    """A table of the integers 0 and 1, coded all at once, which is faster. None for any other table."""
+    if not all(isinstance(dtype, np.dtype) and dtype.kind in "iu" for dtype in frame.dtypes):
+        return None
+    numbers = frame.to_numpy().T
+    if numbers.min() != 0 or numbers.max() != 1:
+        return None
+    bits = np.ascontiguousarray(numbers.astype(np.uint8))
+    lows = bits.min(axis=1)
+    highs = bits.max(axis=1)
+    states = [sorted({low, high}) for low, high in zip(lows.tolist(), highs.tolist())]
+    return _Columns(bits - lows[:, None], states)
+
+
+def _refuse_empty_cells(frame: pd.DataFrame, codes: Sequence[np.ndarray]) -> None:
     empty = [(name, np.flatnonzero(column < 0)) for name, column in zip(frame.columns, codes) if column.min() < 0]
     if empty:
         places = "; ".join(f"column {name!r}, rows {frame.index[rows[:3]].tolist()}" for name, rows in empty[:3])
         total = sum(len(rows) for _, rows in empty)
         raise InputError(f"the table has {total} empty cells, first in {places}: {ADVICE_ON_EMPTY_CELLS}")
-    return codes, list(states)
 
 
-def _recoded(codes: Any, seen: list[list[Hashable]], variables: Variables, position: Sequence[int]) -> np.ndarray:
-    points = variables.empty_population(len(codes[0]))
-    for column, labels, variable in zip(codes, seen, position):
+def _population(columns: _Columns, variables: Variables) -> np.ndarray:
+    """The columns, one for each variable, with their states numbered as the variables number them."""
+    points = variables.empty_population(len(columns.codes[0]))
+    for variable, (codes, labels) in enumerate(zip(columns.codes, columns.states)):
         if labels == variables.states[variable]:
-            points[variable] = column
-        else:
-            occurring = np.bincount(column, minlength=len(labels)) > 0
-            indices = [
-                variables.state_index(variable, label) if occurs else 0 for label, occurs in zip(labels, occurring)
-            ]
-            points[variable] = np.array(indices)[column]
+            points[variable] = codes
+            continue
+        # A category that no cell has need not be a state of the variable.
+        occurring = np.flatnonzero(np.bincount(codes, minlength=len(labels)))
+        state_of_code = np.zeros(len(labels), np.int64)
+        state_of_code[occurring] = [variables.state_index(variable, labels[code]) for code in occurring]
+        points[variable] = state_of_code[codes]
     return points
 
 
@@ -73,20 +96,22 @@ def encode(
     frame: pd.DataFrame, states: Mapping[Hashable, Sequence[Hashable]] | None = None
 ) -> tuple[Variables, np.ndarray]:
     """The variables of a table and its rows as a population. `states` declares states that may not occur."""
-    codes, seen = _codes(frame)
-    names, states = list(frame.columns), states or {}
-    if unknown := [name for name in states if name not in names]:
+    columns = _columns(frame)
+    names = list(frame.columns)
+    states = states or {}
+    unknown = [name for name in states if name not in names]
+    if unknown:
         raise InputError(f"states are declared for {unknown}, which the table does not have")
-    for name, labels in zip(names, seen):
+    for name, labels in zip(names, columns.states):
         if len(labels) == len(frame) >= _FEWEST_ROWS_OF_AN_IDENTIFIER:
             raise InputError(f"column {name!r} differs in every row, like an identifier: drop it or group its values")
         check_limit(f"states of column {name!r} (drop it or group its values)", len(labels), MAX_COLUMN_STATES)
-    declared = [list(states.get(name, labels)) for name, labels in zip(names, seen)]
+    declared = [list(states.get(name, labels)) for name, labels in zip(names, columns.states)]
     variables = Variables([len(labels) for labels in declared], names, declared)
-    return variables, _recoded(codes, seen, variables, range(len(names)))
+    return variables, _population(columns, variables)
 
 
-def _labels_of(variables: Variables, labels: Sequence[Hashable], holder: str) -> list[Hashable]:
+def _labels_of(variables: Variables, labels: Sequence[Hashable], complaint: str) -> list[Hashable]:
     """The label that stands for each variable: its name, which a file may have made text, or else its position."""
     by_text = {str(label): label for label in labels}
     available = set(labels)
@@ -96,19 +121,19 @@ def _labels_of(variables: Variables, labels: Sequence[Hashable], holder: str) ->
     positions: list[Hashable] = list(range(len(variables)))
     if available == set(positions) and available.isdisjoint(variables.names):
         return positions
-    raise InputError(f"{holder} for {missing[:5]}")
+    raise InputError(f"{complaint} for {missing[:5]}")
 
 
 def encode_as(frame: pd.DataFrame, variables: Variables) -> np.ndarray:
     """The rows of a table of state names as a population of a model's variables. Other columns are ignored."""
     if is_frame(frame):
         frame = frame[_labels_of(variables, list(frame.columns), "the table has no column")]
-    return _recoded(*_codes(frame), variables, range(len(variables)))
+    return _population(_columns(frame), variables)
 
 
 def encode_assignment(assignment: Mapping[Hashable, Hashable], variables: Variables) -> np.ndarray:
     """{variable: state} as a population of one point."""
-    states = dict(assignment.items())
+    states = dict(assignment.items())  # A pandas Series, too.
     labels = _labels_of(variables, list(states), "the point has no state")
     point = [variables.state_index(variable, states[label]) for variable, label in enumerate(labels)]
     return variables.population([point])
@@ -118,12 +143,23 @@ def decode(variables: Variables, points: np.ndarray) -> pd.DataFrame:
     """A population as a table of state names: integer columns where they are integers, else categorical."""
     import pandas as pd
 
-    if all(labels == list(range(len(labels))) and type(labels[0]) is int for labels in variables.states):
+    if all(_are_positions(labels) for labels in variables.states):
         return pd.DataFrame(points.astype(np.int64).T, columns=variables.names, copy=False)
-    columns = {
-        name: np.array(labels, np.int64)[row]
-        if all(isinstance(label, int | np.integer) and not isinstance(label, bool) for label in labels)
-        else pd.Categorical.from_codes(row, ["None" if label is None else label for label in labels], validate=False)
-        for name, labels, row in zip(variables.names, variables.states, points)
-    }
+    columns = {}
+    for name, labels, codes in zip(variables.names, variables.states, points):
+        columns[name] = _decoded_column(labels, codes)
     return pd.DataFrame(columns, copy=False)
+
+
+def _are_positions(labels: list[Hashable]) -> bool:
+    """Whether the states are 0, 1, ... The list [False, True] equals that too, but does not count."""
+    return labels == list(range(len(labels))) and type(labels[0]) is int
+
+
+def _decoded_column(labels: list[Hashable], codes: np.ndarray) -> np.ndarray | pd.Categorical:
+    import pandas as pd
+
+    if all(isinstance(label, int | np.integer) and not isinstance(label, bool) for label in labels):
+        return np.array(labels, np.int64)[codes]
+    categories = ["None" if label is None else label for label in labels]  # pandas allows no None as a category.
+    return pd.Categorical.from_codes(codes, categories, validate=False)

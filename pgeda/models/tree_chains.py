@@ -39,23 +39,33 @@ def tables_of(network: Network) -> tuple[Variables, list[Family]]:
             families.append(Family(parents, table))
             continue
         links += _chain(network, child, first_link=n + len(links))
-        families.append(Family([n + len(links) - 1], network.rows(child)))
+        last_link = n + len(links) - 1
+        families.append(Family([last_link], network.rows(child)))
     link_sizes = [link.table.shape[-1] for link in links]
     return with_auxiliaries(network.variables, link_sizes), families + links
 
 
 def _chain(network: Network, child: int, first_link: int) -> list[Family]:
+    """The links of the child's tree, which are the variables from `first_link` on."""
     links: list[Family] = []
-    rows = 1
+    row_count = 1
     for row, variable, state, new_row in network.moves(child):
-        tested = [] if variable == MERGE else [variable]
-        tested_sizes = network.variables.cardinalities[tested].tolist()
-        next_row = np.repeat(np.arange(rows)[:, None], max(tested_sizes, default=1), axis=1)
+        parents = []
+        shape = []
+        if links:
+            parents.append(first_link + len(links) - 1)
+            shape.append(row_count)
+        state_count = 1
+        if variable != MERGE:
+            state_count = int(network.variables.cardinalities[variable])
+            parents.append(variable)
+            shape.append(state_count)
+        # By old row and tested state: every point stays in its row, but for those that the move takes.
+        next_row = np.repeat(np.arange(row_count)[:, None], state_count, axis=1)
         next_row[row, state] = new_row
-        previous = [first_link + len(links) - 1] if links else []
-        shape = [rows, *tested_sizes] if links else tested_sizes
-        rows = max(rows, new_row + 1)
-        links.append(Family(previous + tested, np.eye(rows)[next_row].reshape([*shape, rows])))
+        row_count = max(row_count, new_row + 1)
+        one_hot = np.eye(row_count)[next_row]
+        links.append(Family(parents, one_hot.reshape([*shape, row_count])))
     return links
 
 
@@ -70,7 +80,8 @@ def with_trees(variables: Variables, families: list[Family]) -> Network:
     for child in kept:
         moves = _moves(variables, families, child, position)
         if moves:
-            parents = list(dict.fromkeys(variable for _, variable, _, _ in moves if variable != MERGE))
+            tested = [variable for _, variable, _, _ in moves if variable != MERGE]
+            parents = list(dict.fromkeys(tested))
         else:
             parents = [position[parent] for parent in families[child].parents]
         all_parents.append(parents)
@@ -85,14 +96,27 @@ def _moves(variables: Variables, families: list[Family], child: int, position: d
     moves: list[Move] = []
     parents = families[child].parents
     has_one_parent = len(parents) == 1
-    while links := [parent for parent in parents if parent not in position]:
+    while True:
+        links = [parent for parent in parents if parent not in position]
+        if not links:
+            return moves[::-1]
         parents, table = families[links[0]]
         tested = [position[parent] for parent in parents if parent in position]
-        next_row = table.argmax(axis=-1).reshape(-1, table.shape[-2] if tested else 1)
-        moved = np.argwhere(next_row != np.arange(len(next_row))[:, None]).tolist()
-        is_deterministic = (table.max(axis=-1) == 1).all()
-        if len(moved) != 1 or not has_one_parent or not is_deterministic or len(moves) > len(families):
+        move = _read_move(table, tested[0] if tested else MERGE)
+        is_circular = len(moves) > len(families)
+        if move is None or not has_one_parent or is_circular:
             raise InputError(f"the CPD of {variables.names[links[0]]} was changed; it must stay as exported")
-        row, state = moved[0]
-        moves.append((row, tested[0] if tested else MERGE, state, int(next_row[row, state])))
-    return moves[::-1]
+        moves.append(move)
+
+
+def _read_move(table: np.ndarray, variable: int) -> Move | None:
+    """The move that a link's table stands for, or None if it is not just one move."""
+    state_count = 1 if variable == MERGE else table.shape[-2]
+    next_row = table.argmax(axis=-1).reshape(-1, state_count)
+    own_row = np.arange(len(next_row))[:, None]
+    moved = np.argwhere(next_row != own_row).tolist()
+    is_deterministic = (table.max(axis=-1) == 1).all()
+    if len(moved) != 1 or not is_deterministic:
+        return None
+    row, state = moved[0]
+    return row, variable, state, int(next_row[row, state])

@@ -5,15 +5,18 @@ A population is variable-major, (n, N), so that kernels run along contiguous row
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pgeda._core.checks import index_array, require_distinct
 from pgeda._core.errors import InputError
 from pgeda._core.limits import MAX_POPULATION_ENTRIES, MAX_STATES, MAX_VARIABLES, check_limit
+
+_STATES_IN_A_BYTE = 256
 
 
 class Variables:
@@ -21,7 +24,7 @@ class Variables:
 
     def __init__(
         self,
-        cardinalities: Any,
+        cardinalities: ArrayLike,
         names: Sequence[Hashable] | None = None,
         states: Sequence[Sequence[Hashable]] | None = None,
     ) -> None:
@@ -30,28 +33,28 @@ class Variables:
             raise InputError("there must be at least one variable, each with at least one state")
         check_limit("variables", len(self), MAX_VARIABLES)
         check_limit("states of one variable", self.cardinalities.max(), MAX_STATES)
-        self.dtype = np.uint8 if self.cardinalities.max() <= 256 else np.uint16
+        self.dtype = np.uint8 if self.cardinalities.max() <= _STATES_IN_A_BYTE else np.uint16
         self.given_names = None if names is None else list(names)
         self.given_states = None if states is None else [list(labels) for labels in states]
         if self.given_names is not None:
             if len(self.given_names) != len(self):
                 raise InputError(f"there are {len(self)} variables but {len(self.given_names)} names")
             require_distinct("variable names", self.given_names)
-        if (
-            self.given_states is not None
-            and [len(set(labels)) for labels in self.given_states] != self.cardinalities.tolist()
-        ):
-            raise InputError("each variable needs one distinct name for each of its states")
+        if self.given_states is not None:
+            distinct_counts = [len(set(labels)) for labels in self.given_states]
+            if distinct_counts != self.cardinalities.tolist():
+                raise InputError("each variable needs one distinct name for each of its states")
 
     @classmethod
-    def of_size(cls, n: int, cardinalities: Any = None) -> Variables:
+    def of_size(cls, n: int, cardinalities: ArrayLike | None = None) -> Variables:
         """n variables with the same number of states (two by default) or with one number each."""
         check_limit("variables", n, MAX_VARIABLES)
-        if np.ndim(cardinalities) == 0:
-            return cls(np.full(n, 2 if cardinalities is None else cardinalities))
-        if len(cardinalities) != n:
-            raise InputError(f"n is {n} but there are {len(cardinalities)} cardinalities")
-        return cls(cardinalities)
+        sizes = np.asarray(2 if cardinalities is None else cardinalities)
+        if sizes.ndim == 0:
+            return cls(np.full(n, sizes))
+        if len(sizes) != n:
+            raise InputError(f"n is {n} but there are {len(sizes)} cardinalities")
+        return cls(sizes)
 
     def __len__(self) -> int:
         return len(self.cardinalities)
@@ -81,39 +84,44 @@ class Variables:
         labels = self.states[variable]
         if state in labels:
             return labels.index(state)
-        if str(state) in (texts := [str(label) for label in labels]):
+        texts = [str(label) for label in labels]
+        if str(state) in texts:
             return texts.index(str(state))
         raise InputError(f"{self.names[variable]!r} has no state {state!r}; its states are {labels[:20]}")
 
     def matching_states(self, variable: int, labels: Sequence[Hashable]) -> list[int]:
         """Where each of `labels` stands among a variable's states, or -1. One of the two lists must hold the other."""
         own = self.states[variable]
-        place = {str(label): state for state, label in enumerate(own)} | {
-            label: state for state, label in enumerate(own)
-        }
+        by_label = {label: state for state, label in enumerate(own)}
+        by_text = {str(label): state for state, label in enumerate(own)}
+        place = by_text | by_label
         found = [place.get(label, place.get(str(label), -1)) for label in labels]
-        if len(set(found) - {-1}) < min(len(own), len(labels)):
+        shared = set(found) - {-1}
+        if len(shared) < min(len(own), len(labels)):
             raise InputError(f"{self.names[variable]!r} has the states {own} on one side and {labels} on the other")
         return found
 
     def positions_in(self, other: Variables) -> list[int]:
         """Where each variable stands in `other`, which must have the same names."""
-        if different := set(self.names) ^ set(other.names):
+        different = set(self.names) ^ set(other.names)
+        if different:
             raise InputError(f"only one side has the variables {sorted(different, key=str)[:5]}")
         return [other.index(name) for name in self.names]
 
-    def fixed_states(self, evidence: Any) -> np.ndarray:
+    def fixed_states(self, evidence: Mapping[Any, Hashable]) -> np.ndarray:
         """The state of each variable under {variable: state}, with -1 for the free ones."""
         fixed = np.full(len(self), -1, np.int64)
         for name, state in dict(evidence).items():
-            fixed[self.index(name)] = self.state_index(self.index(name), state)
+            variable = self.index(name)
+            fixed[variable] = self.state_index(variable, state)
         return fixed
 
-    def population(self, rows: Any) -> np.ndarray:
+    def population(self, rows: ArrayLike) -> np.ndarray:
         """Check a user's (N, n) state indices and turn them into a population."""
         rows = index_array("the states of a point", rows)
         if rows.ndim != 2 or rows.shape[1] != len(self):
             raise InputError(f"a point has {len(self)} variables, but the array has shape {rows.shape}")
+        # Read as unsigned, a negative state is too large as well.
         outside = rows.view(np.uint64) >= self.cardinalities.view(np.uint64)
         if outside.any():
             row, variable = np.argwhere(outside)[0]
@@ -129,7 +137,10 @@ class Variables:
 
 
 def random_points(variables: Variables, count: int, rng: np.random.Generator) -> list[np.ndarray]:
-    return list((rng.random((count, len(variables))) * variables.cardinalities).astype(variables.dtype))
+    """Uniform points, each as an array of its own."""
+    uniforms = rng.random((count, len(variables)))
+    rows = (uniforms * variables.cardinalities).astype(variables.dtype)
+    return list(rows)
 
 
 def changed(point: np.ndarray, changes: Iterable[tuple[int, int]]) -> np.ndarray:

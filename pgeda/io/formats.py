@@ -1,0 +1,84 @@
+"""The formats of problem and model files: the parser of each, and which one a file has."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from pgeda._core.errors import InputError
+from pgeda.io import dimacs, json_form, quadratic, uai
+from pgeda.io.numbers import without_comments
+from pgeda.io.text import PathLike, content_suffix
+from pgeda.models.adf import ADF
+from pgeda.models.network import Network
+
+
+def _parse_bif(text: str) -> Network:
+    from pgeda.io.bif import parse_bif  # It imports pgmpy, which is slow.
+
+    return parse_bif(text)
+
+
+PARSERS: dict[str, Callable[[str], ADF | Network]] = {
+    "uai": uai.parse_uai,
+    "bif": _parse_bif,
+    "xmlbif": _parse_bif,
+    "cnf": dimacs.parse_cnf,
+    "wcnf": dimacs.parse_wcnf,
+    "maxcut": quadratic.parse_maxcut,
+    "biqmac": quadratic.parse_biqmac,
+    "orlib": quadratic.parse_orlib,
+    "qubo": quadratic.parse_qubo,
+    "json": json_form.parse_json,
+}
+_OPENINGS = {
+    "uai": r"(markov|bayes)\s",
+    "json": r"\{",
+    "xmlbif": r"<",
+    "bif": r"//|/\*|network\s|variable\s",
+    "cnf": r"p\s+cnf",
+    "wcnf": r"p\s+wcnf|h\s",
+    "qubo": r"p\s+qubo",
+}
+# The names of the public collections, for the two formats that look alike.
+_MAXCUT_NAME = r"max[-_]?cut|\.(mc|rudy?)\b|/(g\d+(\.|$)|g05_|t[23]g\d|ising\d|pm1[sd]_|p?w\d\d_|torus)[^/]*$"
+_BIQMAC_NAME = r"biqmac[^/]*$|/(bqp|gka|be)\d[^/]*$"
+_WEIGHTED_CLAUSE = r"\d+([ \t]+-?\d+)+[ \t]+0\s"
+_OPENING_CHARACTERS = 1_000_000  # Room for long comments in front, without a pass over all of a large file.
+
+
+class GraphOrQuboError(InputError):
+    """The file is a problem, but nothing says in which of two formats."""
+
+
+def detect_format(path: PathLike, text: str) -> str:
+    """The format by the file's first words, else by its extension, else by the numbers on its first line."""
+    opening = without_comments(text[:_OPENING_CHARACTERS]).lstrip()
+    for format, pattern in _OPENINGS.items():
+        if re.match(pattern, opening):
+            return format
+    first_line = opening.partition("\n")[0].split()
+    is_numeric = bool(first_line) and all(word.isdigit() for word in first_line)
+    suffix = content_suffix(path).removeprefix(".")
+    is_other_qubo = suffix == "qubo" and is_numeric  # qbsolv's format would begin with 'p qubo'.
+    if suffix in PARSERS and not is_other_qubo:
+        return suffix
+    if is_numeric and len(first_line) == 1:
+        return "orlib"
+    if is_numeric and len(first_line) == 2:
+        return _maxcut_or_biqmac(path, text)
+    if re.match(_WEIGHTED_CLAUSE, opening):
+        return "wcnf"
+    raise InputError(
+        f"no known format begins with {' '.join(first_line)[:40]!r}: remove that line if it is a title, "
+        f"or give --format ({', '.join(PARSERS)})"
+    )
+
+
+def _maxcut_or_biqmac(path: PathLike, text: str) -> str:
+    has_diagonal = bool(quadratic.single_instance(text).on_diagonal().any())
+    name = f"{Path(path).resolve().parent.name}/{Path(path).name}".lower()
+    seems_qubo = has_diagonal or bool(re.search(_BIQMAC_NAME, name))
+    seems_graph = bool(re.search(_MAXCUT_NAME, name))
+    if seems_qubo == seems_graph:
+        raise GraphOrQuboError("this can be a graph or a QUBO matrix: give --format maxcut or --format biqmac")
+    return "biqmac" if seems_qubo else "maxcut"

@@ -1,0 +1,24 @@
+"""How a problem file means its values."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Convention(NamedTuple):
+    """The sense of a file's objective, and the objective in words. For "min", the ADF is the objective negated."""
+
+    sense: str = "max"
+    description: str = "the sum of the terms"
+
+    def file_value(self, value: float) -> float:
+        return value if self.sense == "max" else 0.0 - value  # Unlike -value, this is never -0.0.
+
+    def scaled(self, beta: float) -> Convention:
+        """The convention of beta * f. A negative beta seeks the other extreme of a file's objective."""
+        if self == Convention():
+            return self
+        opposite = "min" if self.sense == "max" else "max"
+        sense = opposite if beta < 0 else self.sense
+        description = self.description if abs(beta) == 1 else f"{abs(beta):g} times {self.description}"
+        return Convention(sense, description)
