@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
 from pgeda._core.sets import SetIndex, maximal_sets, most_overlapping_first
-from pgeda.interop.coerce import as_adf, as_model
+from pgeda.interop.coerce import Model, as_adf, as_model
 from pgeda.learning.counts.information import information_matrix
 from pgeda.learning.counts.sample import Sample
 from pgeda.models.adf import ADF, Boltzmann
@@ -23,17 +23,49 @@ from pgeda.search.history import Generation
 if TYPE_CHECKING:
     import pandas as pd
 
-Edges = set[tuple[int, int]]
+Edges: TypeAlias = set[tuple[int, int]]
+Scopes: TypeAlias = list[tuple[int, ...]]
 
 
 @dataclass(frozen=True)
 class Accuracy:
-    """Edges are a network's arcs without direction, or the pairs that share a factor.
+    """How well a model's structure matches a function's.
 
-    A block is a largest scope of the function. It is a correct group if a family or factor is exactly that block,
-    and else a spurious group if one is the block with outsiders, whose mean number is `spurious_size`. The three
-    `_groups` are shares of the blocks. An RIP violation is a node whose parents lie within no other family that
-    can come before it; in a factor graph, a factor whose separator lies in no earlier one.
+    Edges are a network's arcs without direction, or the pairs that share a factor. A block is a largest scope of the
+    function.
+
+    Attributes
+    ----------
+    correct_edges : int
+        The model's edges that the function has too.
+    total_edges : int
+        All of the model's edges.
+    missed_edges : int
+        The function's edges that the model lacks.
+    spurious_edges : int
+        The model's edges that the function lacks.
+    precision : float
+        The share of the model's edges that are correct, or 1 if it has none.
+    recall : float
+        The share of the function's edges that the model has, or 1 if there are none.
+    rip_violations : int
+        Of the running intersection property. They are the nodes whose parents lie within no other family that can
+        come before; in a factor graph, the factors whose separator lies in no earlier one.
+    correct_groups : float
+        The share of the blocks that are exactly a family or a factor.
+    spurious_groups : float
+        The share of the blocks that are not, but with outsiders added are one.
+    all_groups : float
+        The sum of these two shares.
+    spurious_size : float
+        The mean number of outsiders in a spurious group.
+
+    Examples
+    --------
+    >>> import pgeda
+    >>> accuracy = pgeda.structure_accuracy(pgeda.problems.trap(10, k=10), pgeda.problems.trap(10, k=5))
+    >>> accuracy.correct_edges, accuracy.spurious_edges, accuracy.spurious_groups, accuracy.spurious_size
+    (20, 25, 1.0, 5.0)
     """
 
     correct_edges: int
@@ -49,122 +81,255 @@ class Accuracy:
     spurious_size: float
 
 
-def _flat(model: Any) -> ADF | Network:
+def _structure_of(model: Model) -> ADF | Network:
+    """The flat model. Beta does not change a structure, so a Boltzmann distribution is not scaled."""
     return model.function if isinstance(model, Boltzmann) else as_model(model)
 
 
-def model_edges(model: Any, variables: Variables) -> Edges:
+def model_edges(model: Model, variables: Variables) -> Edges:
     """A model's edges, as positions in `variables`, the smaller first."""
-    flat = _flat(model)
+    flat = _structure_of(model)
     position = flat.variables.positions_in(variables)
-    pairs = (
-        flat.edges() if isinstance(flat, ADF) else [(p, child) for child, own in enumerate(flat.parents) for p in own]
-    )
-    return {(min(position[a], position[b]), max(position[a], position[b])) for a, b in pairs}
+    pairs: Iterable[tuple[int, int]]
+    if isinstance(flat, ADF):
+        pairs = flat.edges()
+    else:
+        pairs = [(parent, child) for child, parents in enumerate(flat.parents) for parent in parents]
+    placed = ((position[first], position[second]) for first, second in pairs)
+    return {(min(pair), max(pair)) for pair in placed}
 
 
-def _sets_and_violations(flat: ADF | Network) -> tuple[list[tuple[int, ...]], int]:
+def _network_violations(network: Network) -> int:
+    # Parents lie within an earlier family exactly if they lie within the family of the last of them.
+    families = [{*parents, child} for child, parents in enumerate(network.parents)]
+    violations = 0
+    for parents in network.parents:
+        if parents and not any(families[parent].issuperset(parents) for parent in parents):
+            violations += 1
+    return violations
+
+
+def _factor_violations(scopes: Scopes) -> int:
+    earlier = SetIndex()
+    covered: set[int] = set()
+    violations = 0
+    for scope in most_overlapping_first(scopes):
+        separator = [variable for variable in scope if variable in covered]
+        if not earlier.covers(separator):
+            violations += 1
+        earlier.add(scope)
+        covered.update(scope)
+    return violations
+
+
+def _groups_and_violations(flat: ADF | Network, variables: Variables) -> tuple[dict[int, list[set[int]]], int]:
+    """The linkage groups of each variable, as positions in `variables`, and the model's violations of the RIP.
+
+    In the slides the child is in the block, and the rest of the block is among its parents. So a family is a group
+    of its child alone, while a factor is a group of each of its variables.
+    """
+    position = flat.variables.positions_in(variables)
+    groups_of = defaultdict(list)
     if isinstance(flat, Network):
-        # Parents lie within an earlier family exactly if they lie within the family of the last of them.
-        families = [(*parents, child) for child, parents in enumerate(flat.parents)]
-        return families, sum(bool(own) and not any(set(own) <= set(families[p]) for p in own) for own in flat.parents)
-    sets, earlier, covered, violations = maximal_sets(flat.scopes), SetIndex(), set[int](), 0
-    for members in most_overlapping_first(sets):
-        violations += not earlier.covers([variable for variable in members if variable in covered])
-        earlier.add(members)
-        covered.update(members)
-    return sets, violations
+        for child, parents in enumerate(flat.parents):
+            groups_of[position[child]].append({position[variable] for variable in (*parents, child)})
+        return groups_of, _network_violations(flat)
+
+    scopes = maximal_sets(flat.scopes)
+    for scope in scopes:
+        group = {position[variable] for variable in scope}
+        for variable in group:
+            groups_of[variable].append(group)
+    return groups_of, _factor_violations(scopes)
 
 
-def _accuracy(model: Any, variables: Variables, true_edges: Edges, blocks: list[tuple[int, ...]]) -> Accuracy:
-    flat = _flat(model)
-    edges, position = model_edges(flat, variables), flat.variables.positions_in(variables)
-    (sets, violations), holding = _sets_and_violations(flat), defaultdict(list)
-    for members in sets:
-        for variable in (renamed := {position[variable] for variable in members}):
-            # In the slides the child is in the block, and the rest of the block is among its parents.
-            if isinstance(flat, ADF) or variable == position[members[-1]]:
-                holding[variable].append(renamed)
-    outsiders = [
-        min((len(s) - len(block) for v in block for s in holding[v] if s.issuperset(block)), default=-1)
-        for block in blocks
-    ]
-    extra, correct = [count for count in outsiders if count > 0], len(edges & true_edges)
-    shares = [count / len(blocks) if blocks else math.nan for count in (outsiders.count(0), len(extra))]
+def _outsiders(blocks: Scopes, groups_of: dict[int, list[set[int]]]) -> list[int]:
+    """For each block that lies in a group, the number of other variables in the smallest such group."""
+    outsiders = []
+    for block in blocks:
+        sizes = [len(group) for variable in block for group in groups_of[variable] if group.issuperset(block)]
+        if sizes:
+            outsiders.append(min(sizes) - len(block))
+    return outsiders
+
+
+def _accuracy(model: Model, variables: Variables, true_edges: Edges, blocks: Scopes) -> Accuracy:
+    flat = _structure_of(model)
+    edges = model_edges(flat, variables)
+    correct_edges = len(edges & true_edges)
+    groups_of, violations = _groups_and_violations(flat, variables)
+    outsiders = _outsiders(blocks, groups_of)
+    spurious_sizes = [count for count in outsiders if count > 0]
+    correct_groups = outsiders.count(0) / len(blocks) if blocks else math.nan
+    spurious_groups = len(spurious_sizes) / len(blocks) if blocks else math.nan
     return Accuracy(
-        correct_edges=correct,
+        correct_edges=correct_edges,
         total_edges=len(edges),
-        missed_edges=len(true_edges) - correct,
-        spurious_edges=len(edges) - correct,
-        precision=correct / len(edges) if edges else 1.0,
-        recall=correct / len(true_edges) if true_edges else 1.0,
+        missed_edges=len(true_edges) - correct_edges,
+        spurious_edges=len(edges) - correct_edges,
+        precision=correct_edges / len(edges) if edges else 1.0,
+        recall=correct_edges / len(true_edges) if true_edges else 1.0,
         rip_violations=violations,
-        correct_groups=shares[0],
-        spurious_groups=shares[1],
-        all_groups=sum(shares),
-        spurious_size=sum(extra) / len(extra) if extra else 0.0,
+        correct_groups=correct_groups,
+        spurious_groups=spurious_groups,
+        all_groups=correct_groups + spurious_groups,
+        spurious_size=sum(spurious_sizes) / len(spurious_sizes) if spurious_sizes else 0.0,
     )
 
 
-def accuracy_measure(f: Any) -> Callable[[Any], Accuracy]:
+def accuracy_measure(f: Model) -> Callable[[Model], Accuracy]:
+    """`structure_accuracy` for many models, with the structure of `f` worked out once."""
     function = as_adf(f)
-    true_edges, blocks = function.edges(), maximal_sets(filter(None, function.scopes))
+    true_edges = function.edges()
+    blocks = maximal_sets(scope for scope in function.scopes if scope)
     return lambda model: _accuracy(model, function.variables, true_edges, blocks)
 
 
-def structure_accuracy(model: Any, f: Any) -> Accuracy:
-    """Compare the structure of a network, factor graph or ADF with that of the function `f`."""
+def structure_accuracy(model: Model, f: Model) -> Accuracy:
+    """Compare the structure of a model with that of a function.
+
+    Parameters
+    ----------
+    model : pgmpy model or ADF
+        A network, a factor graph or a function, with the variables of `f`.
+    f : ADF or pgmpy model
+        The true structure.
+
+    Returns
+    -------
+    Accuracy
+        The correct, missed and spurious edges and linkage groups.
+
+    Examples
+    --------
+    >>> import pgeda
+    >>> f = pgeda.problems.trap(10)
+    >>> network = pgeda.learn_bayesian_network(pgeda.sample(f, 5000, seed=1))
+    >>> accuracy = pgeda.structure_accuracy(network, f)
+    >>> accuracy.recall, accuracy.spurious_edges
+    (1.0, 0)
+    """
     return accuracy_measure(f)(model)
 
 
-def accuracy_recorder(f: Any) -> Callable[[Generation], dict[str, float]]:
-    """For `maximize(record={"accuracy": ...})`: it adds a history column for each field of `Accuracy`."""
+def accuracy_recorder(f: Model) -> Callable[[Generation], dict[str, float]]:
+    """Record the accuracy of each generation's model in the history of a run.
+
+    Parameters
+    ----------
+    f : ADF or pgmpy model
+        The true structure.
+
+    Returns
+    -------
+    callable
+        For `maximize(record={"accuracy": ...})`. It adds a column for each field of `Accuracy`.
+
+    Examples
+    --------
+    >>> import pgeda
+    >>> f = pgeda.problems.trap(20)
+    >>> result = pgeda.maximize(f, algorithm="lfda:2000", seed=1, record={"accuracy": pgeda.accuracy_recorder(f)})
+    >>> bool(result.history["recall"].max() > 0.9)
+    True
+    """
     measure = accuracy_measure(f)
     return lambda generation: asdict(measure(generation.flat_model))
 
 
-def information_ranking(frame: pd.DataFrame, f: Any = None) -> pd.DataFrame:
-    """Every pair of columns by falling mutual information. With `f`, `is_edge` marks the pairs that share a term.
+def information_ranking(frame: pd.DataFrame, f: Model | None = None) -> pd.DataFrame:
+    """Every pair of columns by falling mutual information.
 
-    The conjecture of section 4 is that the edges come first.
+    The conjecture of section 4 of Mühlenbein's paper is that the pairs that share a term come first.
+
+    Parameters
+    ----------
+    frame : DataFrame
+        A column for each variable.
+    f : ADF or pgmpy model, optional
+        The true structure.
+
+    Returns
+    -------
+    DataFrame
+        The columns are `first`, `second` and `information`, in nats. With `f`, `is_edge` marks the pairs that share
+        a term.
+
+    Examples
+    --------
+    >>> import pgeda
+    >>> f = pgeda.problems.trap(10)
+    >>> ranking = pgeda.information_ranking(pgeda.sample(f, 5000, seed=1), f)
+    >>> len(ranking), int(ranking["is_edge"].head(20).sum())
+    (45, 20)
     """
     import pandas as pd
 
     function = None if f is None else as_adf(f)
-    sample = (
-        Sample.of_frame(frame) if function is None else Sample(function.variables, encode_as(frame, function.variables))
-    )
-    first, second = np.triu_indices(len(sample.variables), 1)
+    if function is None:
+        sample = Sample.of_frame(frame)
+    else:
+        sample = Sample(function.variables, encode_as(frame, function.variables))
+    information = information_matrix(sample)
+    n = len(information)
+    first, second = np.triu_indices(n, 1)
     names = pd.Index(sample.variables.names)
-    table = pd.DataFrame(
-        {"first": names[first], "second": names[second], "information": information_matrix(sample)[first, second]}
-    )
+    table = pd.DataFrame({"first": names[first], "second": names[second], "information": information[first, second]})
     if function is not None:
-        table["is_edge"] = np.isin(first * function.n + second, [a * function.n + b for a, b in function.edges()])
+        is_edge = np.zeros((n, n), bool)
+        for edge in function.edges():
+            is_edge[edge] = True
+        table["is_edge"] = is_edge[first, second]
     return table.sort_values("information", ascending=False, kind="stable", ignore_index=True)
 
 
-def decision_trees(model: Any) -> pd.DataFrame:
-    """A row for each path of each variable's decision tree or graph: its tests, its leaf and the leaf's probabilities.
+def _paths(network: Network, child: int) -> list[tuple[dict[int, int], int]]:
+    """Each path to a row of the child's probabilities, as {variable: state}, with that row."""
+    if network.moves(child):
+        return network.leaves(child)
+    parents = network.parents[child]
+    assignments = np.ndindex(*network.variables.cardinalities[parents])
+    return [(dict(zip(parents, states)), row) for row, states in enumerate(assignments)]
 
-    A variable with a full table has a path for each assignment of its parents. Paths to one leaf were merged.
+
+def decision_trees(model: Model) -> pd.DataFrame:
+    """List the paths of each variable's decision tree or graph.
+
+    Parameters
+    ----------
+    model : DiscreteBayesianNetwork
+        A variable with a full table has a path for each assignment of its parents.
+
+    Returns
+    -------
+    DataFrame
+        A row for each path: the `variable`, the `tests` as {parent: state}, the number of the `leaf`, and its
+        `probabilities` by state. Paths to one leaf were merged.
+
+    Raises
+    ------
+    TypeError
+        If the model is not a Bayesian network.
+
+    Examples
+    --------
+    >>> import pandas as pd, pgeda
+    >>> frame = pd.DataFrame({"rain": ["no", "no", "yes", "yes"], "wet": [0, 1, 1, 1]})
+    >>> network = pgeda.learn_bayesian_network(frame, required=[("rain", "wet")], prior=0)
+    >>> pgeda.decision_trees(network)[["variable", "tests", "probabilities"]].iloc[-1].tolist()
+    ['wet', {'rain': 'yes'}, {0: 0.0, 1: 1.0}]
     """
     import pandas as pd
 
     network = as_model(model)
     if not isinstance(network, Network):
         raise TypeError("only a Bayesian network has decision trees")
-    names, states, rows = network.variables.names, network.variables.states, []
-    for child, parents in enumerate(network.parents):
-        assignments = np.ndindex(*network.variables.cardinalities[parents])
-        paths = (
-            network.leaves(child)
-            if network.moves(child)
-            else [(dict(zip(parents, own)), row) for row, own in enumerate(assignments)]
-        )
-        for tests, leaf in paths:
-            named: dict[Hashable, Hashable] = {
-                names[variable]: states[variable][state] for variable, state in tests.items()
-            }
-            rows.append((names[child], named, leaf, dict(zip(states[child], network.rows(child)[leaf].tolist()))))
+    names = network.variables.names
+    states = network.variables.states
+    rows = []
+    for child, name in enumerate(names):
+        for tests, leaf in _paths(network, child):
+            named_tests = {names[variable]: states[variable][state] for variable, state in tests.items()}
+            probabilities = dict(zip(states[child], network.rows(child)[leaf].tolist()))
+            rows.append((name, named_tests, leaf, probabilities))
     return pd.DataFrame(rows, columns=["variable", "tests", "leaf", "probabilities"])

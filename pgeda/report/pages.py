@@ -1,41 +1,64 @@
 """Self-contained HTML pages for a run and for a study."""
 
+from __future__ import annotations
+
 import io
+import math
 from base64 import b64encode
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
-from typing import Any
+from functools import partial
+from typing import NamedTuple, TypeAlias
 
 import jinja2
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pgeda.analysis.accuracy import Accuracy, accuracy_measure, model_edges
-from pgeda.interop.coerce import as_adf
+from pgeda.analysis.accuracy import accuracy_measure, model_edges
+from pgeda.interop.coerce import Model, as_adf
 from pgeda.io.text import PathLike, content_suffix
 from pgeda.io.writing import write_text
-from pgeda.models.adf import ADF
+from pgeda.models.adf import ADF, Boltzmann
 from pgeda.report import figures
+from pgeda.report.drawing import COLOURS
 from pgeda.search.history import Generation
+from pgeda.search.protocol import FlatModel
 from pgeda.search.result import Result
 
-_MOST_FRAMES, _MOST_EDGES, _MOST_SHOWN_STATES = 200, 50_000, 2000
+Drawing: TypeAlias = Callable[[Axes], object]
+
+_FIGURE_INCHES = (7, 3.8)
+_DOTS_PER_INCH = 150
+_SVG_METADATA = ("Date", "Creator", "Type", "Format")  # Left out, so that equal figures are equal files.
+
+# These keep a page small enough for a browser.
+_MOST_FRAMES = 200
+_MOST_DRAWN_VARIABLES = 50_000
+_MOST_DRAWN_PAIRS = 200_000  # The sum of the squares of the scopes' sizes.
+_MOST_SHOWN_STATES = 2000
+_PLACE_DIGITS = 4
+
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("pgeda.report"), autoescape=True, undefined=jinja2.StrictUndefined
 )
 
 
-def _rendered(draw: Callable[[Axes], Any], format: str) -> bytes:
-    figure, content = Figure((7, 3.8), layout="constrained"), io.BytesIO()
+def _rendered(draw: Drawing, file_format: str) -> bytes:
+    figure = Figure(_FIGURE_INCHES, layout="constrained")
     draw(figure.subplots())
-    metadata = dict.fromkeys(["Date", "Creator", "Type", "Format"]) if format == "svg" else None
-    figure.savefig(content, format=format, dpi=150, metadata=metadata)
+    metadata = dict.fromkeys(_SVG_METADATA) if file_format == "svg" else None
+    content = io.BytesIO()
+    figure.savefig(content, format=file_format, dpi=_DOTS_PER_INCH, metadata=metadata)
     return content.getvalue()
 
 
-def save_figure(draw: Callable[[Axes], Any], path: PathLike) -> None:
-    write_text(path, _rendered(draw, content_suffix(path)[1:]))
+def _data_url(draw: Drawing) -> str:
+    return "data:image/svg+xml;base64," + b64encode(_rendered(draw, "svg")).decode()
+
+
+def save_figure(draw: Drawing, path: PathLike) -> None:
+    write_text(path, _rendered(draw, content_suffix(path).removeprefix(".")))
 
 
 def write_page(
@@ -43,80 +66,129 @@ def write_page(
     title: str,
     text: str,
     tables: Mapping[str, pd.DataFrame],
-    drawings: Mapping[str, Callable[[Axes], Any]],
-    **more: Any,
+    drawings: Mapping[str, Drawing],
+    *,
+    facts: Mapping[str, object] | None = None,
+    models: Mapping[str, object] | None = None,
 ) -> None:
-    images = {
-        caption: "data:image/svg+xml;base64," + b64encode(_rendered(draw, "svg")).decode()
-        for caption, draw in drawings.items()
+    """Tables and drawings come by caption. `facts` head the page, and `models` is the data of the slider."""
+    images = {caption: _data_url(draw) for caption, draw in drawings.items()}
+    template = _TEMPLATES.get_template("page.html")
+    page = template.render(title=title, text=text, tables=tables, images=images, facts=facts or {}, models=models)
+    write_text(path, page)
+
+
+class _Frame(NamedTuple):
+    """One position of the slider."""
+
+    generation: int
+    evaluations: int
+    best_value: float
+    model: FlatModel
+
+
+def _can_draw(function: ADF) -> bool:
+    pairs = sum(len(scope) ** 2 for scope in function.scopes)
+    return function.n <= _MOST_DRAWN_VARIABLES and pairs <= _MOST_DRAWN_PAIRS
+
+
+def _facts(result: Result) -> dict[str, object]:
+    return {
+        "value": f"{result.file_value:.12g}" if result.feasible else "no feasible point",
+        "proved": "yes" if result.proved else "no",
+        "method": result.method,
+        "stopped by": result.stop_reason,
+        "evaluations": f"{result.evaluations:,}",
+        "generations": result.generations,
+        "seconds": f"{result.seconds:.3g}",
+        "seed": result.seed,
     }
-    context = {"title": title, "text": text, "tables": tables, "images": images, "facts": {}, "models": None} | more
-    write_text(path, _TEMPLATES.get_template("page.html").render(context))
 
 
 class RunRecorder:
     """A callback that keeps the models of a run, for a page with a slider over them.
 
-    `f` is the true structure; without it the discovered ADF serves, if there is one. Of a long run, up to 200
-    evenly spaced generations are kept.
+    Of a long run, up to 200 evenly spaced generations are kept.
+
+    Parameters
+    ----------
+    f : ADF or pgmpy model, optional
+        The true structure. Without it the discovered ADF serves, if there is one.
+
+    Examples
+    --------
+    >>> import pgeda
+    >>> f = pgeda.problems.trap(10)
+    >>> recorder = pgeda.RunRecorder(f)
+    >>> result = pgeda.maximize(f, algorithm="lfda:500", seed=1, callback=recorder)
+    >>> recorder.save(result, "run.html")
     """
 
-    def __init__(self, f: Any = None) -> None:
+    def __init__(self, f: Model | None = None) -> None:
         self.truth = None if f is None else as_adf(f)
-        self._kept: list[tuple[int, int, float, Any]] = []
-        self._step = 1
+        self._frames: list[_Frame] = []
+        self._spacing = 1
 
     def __call__(self, generation: Generation) -> None:
-        if self._kept and (self._kept[-1][0] - 1) % self._step:
-            self._kept.pop()  # It was there only as the latest.
-        if len(self._kept) == _MOST_FRAMES:
-            self._kept, self._step = self._kept[::2], 2 * self._step
-        self._kept.append((generation.number, generation.evaluations, generation.best_value, generation.flat_model))
+        if self._frames and (self._frames[-1].generation - 1) % self._spacing:
+            self._frames.pop()  # It was there only as the latest.
+        if len(self._frames) == _MOST_FRAMES:
+            self._frames = self._frames[::2]
+            self._spacing *= 2
+        frame = _Frame(generation.number, generation.evaluations, generation.best_value, generation.flat_model)
+        self._frames.append(frame)
 
-    def _models(self, result: Result) -> dict[str, Any] | None:
+    def _slider_data(self, result: Result) -> dict[str, object] | None:
         truth = self.truth or result.discovered
-        shape = truth or ADF([], [], result.variables.cardinalities, names=result.variables.names)
-        if not self._kept or sum(len(scope) ** 2 for scope in shape.scopes) > 4 * _MOST_EDGES or shape.n > _MOST_EDGES:
+        reference = truth or ADF([], [], result.variables.cardinalities, names=result.variables.names)
+        if not self._frames or not _can_draw(reference):
             return None
-        measure, structures, frames = accuracy_measure(shape), {}, []
-        for number, evaluations, best, model in self._kept:
-            if (key := id(getattr(model, "function", model))) not in structures:  # Annealing repeats one structure.
-                found: Accuracy = measure(model)
-                scores = {name: value for name, value in asdict(found).items() if value == value}
-                structures[key] = {"edges": sorted(model_edges(model, shape.variables)), "accuracy": scores}
-            label = f"generation {number}, {evaluations:,} evaluations, best {result.convention.file_value(best):.10g}"
-            frames.append({"label": label, "structure": list(structures).index(key)})
+
+        measure = accuracy_measure(reference)
+        structures: list[dict[str, object]] = []
+        number_of_structure = {}
+        frames = []
+        for generation, evaluations, best_value, model in self._frames:
+            identity = id(model.function if isinstance(model, Boltzmann) else model)  # Annealing repeats one function.
+            if identity not in number_of_structure:
+                number_of_structure[identity] = len(structures)
+                accuracy = {name: value for name, value in asdict(measure(model)).items() if not math.isnan(value)}
+                structures.append({"edges": sorted(model_edges(model, reference.variables)), "accuracy": accuracy})
+            best = result.convention.file_value(best_value)
+            label = f"generation {generation}, {evaluations:,} evaluations, best {best:.10g}"
+            frames.append({"label": label, "structure": number_of_structure[identity]})
         return {
-            "places": figures.layout(shape).round(4).tolist(),
-            "names": list(map(str, shape.names)),
+            "places": figures.layout(reference).round(_PLACE_DIGITS).tolist(),
+            "names": [str(name) for name in reference.names],
             "truth": None if truth is None else sorted(truth.edges()),
-            "structures": list(structures.values()),
+            "structures": structures,
             "frames": frames,
-            "colours": figures.COLOURS,
+            "colours": COLOURS,
         }
 
     def save(self, result: Result, path: PathLike, title: str = "pgeda run") -> None:
-        """Write the page."""
-        facts = {
-            "value": f"{result.file_value:.12g}" if result.feasible else "no feasible point",
-            "proved": "yes" if result.proved else "no",
-            "method": result.method,
-            "stopped by": result.stop_reason,
-            "evaluations": f"{result.evaluations:,}",
-            "generations": result.generations,
-            "seconds": f"{result.seconds:.3g}",
-            "seed": result.seed,
-        }
-        point = pd.DataFrame(
-            list(result.assignment.items())[:_MOST_SHOWN_STATES], columns=["variable", "state"], dtype=object
-        )
-        drawings = {"Convergence": lambda axes: figures.convergence(result, axes)} if result.feasible else {}
-        write_page(
-            path,
-            title,
-            f"The value is {result.convention.description}.",
-            {"Best point": point},
-            drawings,
-            facts=facts,
-            models=self._models(result),
-        )
+        """Write the page: one HTML file that needs no others.
+
+        Parameters
+        ----------
+        result : Result
+            Of the run that had this recorder as its callback.
+        path : str or path
+            The file to write.
+        title : str
+            The page's heading.
+
+        Examples
+        --------
+        >>> import pathlib, pgeda
+        >>> recorder = pgeda.RunRecorder()
+        >>> result = pgeda.maximize(pgeda.problems.onemax(10), algorithm="umda:50", seed=1, callback=recorder)
+        >>> recorder.save(result, "run.html", title="OneMax")
+        >>> "<h1>OneMax</h1>" in pathlib.Path("run.html").read_text(encoding="utf-8")
+        True
+        """
+        shown_states = list(result.assignment.items())[:_MOST_SHOWN_STATES]
+        tables = {"Best point": pd.DataFrame(shown_states, columns=["variable", "state"], dtype=object)}
+        drawings = {"Convergence": partial(figures.convergence, result)} if result.feasible else {}
+        text = f"The value is {result.convention.description}."
+        write_page(path, title, text, tables, drawings, facts=_facts(result), models=self._slider_data(result))

@@ -1,23 +1,42 @@
-"""The mutual information of every pair of variables."""
+"""The mutual information of every pair of variables: I(A, B) = H(A) - H(A | B)."""
 
 import numpy as np
 
 from pgeda._core.compiled import kernel
 from pgeda._core.limits import MAX_LEARNED_VARIABLES, check_limit
 from pgeda.learning.counts.sample import Bits, Sample
-from pgeda.learning.counts.scores import Scorer, family_score, scorer
+from pgeda.learning.counts.scores import Scorer, begin_call, family_score, scorer
+from pgeda.learning.stretches import WORK_PER_CALL, stretches
+
+_WORK_PER_TRANSPOSED_ENTRY = 20  # Each may miss the cache.
 
 
 @kernel
-def _pair_scores(bits: Bits, scoring: Scorer, no_parents: np.ndarray, alone: np.ndarray, given: np.ndarray) -> None:
-    for child in range(len(alone)):
-        alone[child] = family_score(bits, scoring, child, no_parents, given[child])
+def _score_pairs(bits: Bits, scoring: Scorer, no_parents: np.ndarray, gains: np.ndarray, first: int) -> int:
+    """Set `gains[a, b]` to N I(a, b), for one call's rows from `first` on. Returns the next row."""
+    for child in range(first, len(gains)):
+        if scoring.work[0] > WORK_PER_CALL:
+            return child
+        alone = family_score(bits, scoring, child, no_parents, gains[child])
+        for parent in range(len(gains)):
+            gains[child, parent] -= alone
+    return len(gains)
 
 
 def information_matrix(sample: Sample) -> np.ndarray:
     """The mutual information of each pair in nats, with the entropies on the diagonal."""
-    check_limit("variables whose structure is learned", n := len(sample.variables), MAX_LEARNED_VARIABLES)
-    alone, given = np.empty(n), np.empty((n, n))
-    _pair_scores(sample.bits, scorer(sample, "bic", 0.0), np.zeros(0, np.int64), alone, given)
-    given -= alone[:, None]
-    return np.maximum(given + given.T, 0.0) / (2 * len(sample))
+    n = len(sample.variables)
+    check_limit("variables whose structure is learned", n, MAX_LEARNED_VARIABLES)
+    likelihood = scorer(sample, "bic", 0.0)
+    gains = np.empty((n, n))
+    done = 0
+    while done < n:
+        begin_call(likelihood)
+        done = _score_pairs(sample.bits, likelihood, np.zeros(0, np.int64), gains, done)
+
+    # The two directions differ by rounding, and their mean is exactly symmetric.
+    information = np.empty((n, n))
+    for rows in stretches(n, _WORK_PER_TRANSPOSED_ENTRY * n):
+        both_ways = gains[rows] + gains[:, rows].T
+        information[rows] = np.maximum(both_ways, 0.0) / (2 * len(sample))
+    return information

@@ -2,26 +2,37 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from pgeda._core.arrays import offsets, packed, take
+from pgeda._core.deadline import check_deadline
 from pgeda._core.limits import MEMORY_LIMIT, check_limit
+from pgeda.learning.stretches import stretches
 from pgeda.models.frames import decode, encode
 from pgeda.models.variables import Variables
 
 if TYPE_CHECKING:
     import pandas as pd
 
+# Copies are counted 64 at a time and weights one by one, but copies take memory. This is their cap, on average.
+_MOST_COPIES_PER_POINT = 4
+_MOST_BITS = 8 * MEMORY_LIMIT // 2  # Each is held twice.
+_WORDS_PER_VECTOR = 8  # Rows of whole vectors leave no slow remainder.
+_WORK_PER_TRANSPOSED_WORD = 10  # Each may miss the cache.
+
 
 class Bits(NamedTuple):
     """One bit for each point and state. A count is an AND and a popcount.
 
-    `by_state` has a row of words for every state. `by_word` is its transpose without each variable's state 0,
-    so that one word of a mask meets all variables in a contiguous run. `weights` is empty if all are 1.
+    `by_state` has a row of words for every state, and a variable's rows begin at its `state_start`. `by_word` is the
+    transpose without each variable's state 0, so that one word of a mask meets all variables in a contiguous run.
+    `everyone` is the mask of all points. `weights` is empty if all are 1.
     """
 
     cardinalities: np.ndarray
@@ -45,23 +56,27 @@ class Sample:
     effective_share: float = 1.0
 
     @classmethod
-    def of_frame(cls, frame: pd.DataFrame, states: Any = None) -> Sample:
-        return cls(*encode(frame, states))
+    def of_frame(cls, frame: pd.DataFrame, states: Mapping[Hashable, Sequence[Hashable]] | None = None) -> Sample:
+        variables, points = encode(frame, states)
+        return cls(variables, points)
 
     @classmethod
     def selected(cls, variables: Variables, points: np.ndarray, weights: np.ndarray) -> Sample:
         """The points of positive weight. Fractional weights are scaled to a mean of 1."""
         chosen = np.flatnonzero(weights)
         kept = weights[chosen]
-        if kept.sum() <= 4 * len(weights) and (kept.dtype.kind != "f" or (kept == np.floor(kept)).all()):
+        are_whole = kept.dtype.kind != "f" or (kept == np.floor(kept)).all()
+        if are_whole and kept.sum() <= _MOST_COPIES_PER_POINT * len(weights):
             copies = kept.astype(np.int64)
-            return cls(
-                variables, take(points, np.repeat(chosen, copies)), None, float(copies.sum() / (copies @ copies))
-            )
-        kept = kept / kept.max()
+            effective_share = float(copies.sum() / (copies @ copies))
+            return cls(variables, take(points, np.repeat(chosen, copies)), None, effective_share)
+
+        kept = kept / kept.max()  # The sum of the weights as given could overflow.
         kept /= kept.mean()
-        chosen_points = points if len(chosen) == len(weights) else take(points, chosen)
-        return cls(variables, chosen_points, kept, float(len(kept) / np.square(kept).sum()))
+        if len(chosen) < len(weights):
+            points = take(points, chosen)
+        effective_share = float(len(kept) / np.square(kept).sum())
+        return cls(variables, points, kept, effective_share)
 
     def __len__(self) -> int:
         return self.points.shape[1]
@@ -78,19 +93,44 @@ class Sample:
 
     @cached_property
     def bits(self) -> Bits:
-        sizes = self.variables.cardinalities
-        check_limit("states x rows", sizes.sum() * len(self), 4 * MEMORY_LIMIT)
-        state_start, everyone = offsets(sizes), packed(np.ones((1, len(self)), bool))[0]
-        by_state = np.empty((state_start[-1], len(everyone)), np.uint64)
-        by_state[state_start[:-1]] = everyone
-        for state in range(1, sizes.max()):
-            having = np.flatnonzero(sizes > state)
-            words = packed((self.points if len(having) == len(sizes) else self.points[having]) == state)
-            by_state[state_start[having] + state] = words
-            by_state[state_start[having]] ^= words
-        columns = len(by_state) - len(sizes)
-        by_word = np.zeros((len(everyone), -(-columns // 8) * 8), np.uint64)  # Whole vectors leave no slow remainder.
-        by_word[:, :columns] = np.delete(by_state, state_start[:-1], axis=0).T
+        cardinalities = self.variables.cardinalities
+        check_limit("states x rows", cardinalities.sum() * len(self), _MOST_BITS)
+        state_start = offsets(cardinalities)
+        everyone = packed(np.ones((1, len(self)), bool))[0]
+        by_state = _by_state(self.points, cardinalities, state_start, everyone)
         return Bits(
-            sizes, state_start, by_state, by_word, everyone, np.zeros(0) if self.weights is None else self.weights
+            cardinalities=cardinalities,
+            state_start=state_start,
+            by_state=by_state,
+            by_word=_by_word(by_state, state_start),
+            everyone=everyone,
+            weights=np.zeros(0) if self.weights is None else self.weights,
         )
+
+
+def _by_state(
+    points: np.ndarray, cardinalities: np.ndarray, state_start: np.ndarray, everyone: np.ndarray
+) -> np.ndarray:
+    by_state = np.empty((state_start[-1], len(everyone)), np.uint64)
+    for variables in stretches(len(points), points.shape[1]):
+        rows = points[variables]
+        sizes = cardinalities[variables]
+        first_rows = state_start[variables]
+        by_state[first_rows] = everyone  # State 0 keeps the points that no other state takes.
+        for state in range(1, sizes.max()):
+            check_deadline()
+            has_state = sizes > state
+            words = packed((rows if has_state.all() else rows[has_state]) == state)
+            by_state[first_rows[has_state] + state] = words
+            by_state[first_rows[has_state]] ^= words
+    return by_state
+
+
+def _by_word(by_state: np.ndarray, state_start: np.ndarray) -> np.ndarray:
+    rows = np.delete(np.arange(len(by_state)), state_start[:-1])
+    words = by_state.shape[1]
+    width = math.ceil(len(rows) / _WORDS_PER_VECTOR) * _WORDS_PER_VECTOR
+    by_word = np.zeros((words, width), np.uint64)
+    for part in stretches(words, _WORK_PER_TRANSPOSED_WORD * len(rows)):
+        by_word[part, : len(rows)] = by_state[rows, part].T
+    return by_word

@@ -18,6 +18,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from scipy.special import chdtri
 
 from pgeda._core.arrays import offsets
+from pgeda._core.deadline import check_deadline
 from pgeda._core.sets import maximal_sets, parts_of
 from pgeda.inference.exact.orders import CliqueTree, Hypergraph, best_tree
 from pgeda.learning.counts.information import information_matrix
@@ -73,6 +74,7 @@ class BlanketSearch:
                 scopes[variable].append(scope)
         counts = self.basis.counts.astype(np.float32)
         for variable, own in scopes.items():
+            check_deadline()
             self.regressions[variable] = fitted = Regression(self.basis, variable, own, self.regressions.get(variable))
             fitted.fit()
             if residuals:
@@ -91,6 +93,7 @@ class BlanketSearch:
         widths = offsets([self.basis.parameters(context) for context in contexts])
         cuts = np.flatnonzero(np.diff(widths[:-1] // max(_ENTRIES_PER_BLOCK // max(rows, self.n), 1))) + 1
         for start, stop in zip([0, *cuts], [*cuts, len(contexts)]):
+            check_deadline()
             block = contexts[start:stop]
             features = np.concatenate(
                 [products([self._columns[v] for v in context], rows) for context in block], dtype=np.float32
@@ -114,6 +117,7 @@ class BlanketSearch:
             least = np.maximum(parameters + 4 * np.sqrt(2 * parameters), 1.5 * parameters)
             promising = (scores > least) & (parameters > 0) & (parameters <= largest)
             for (row, variable), score in zip(np.argwhere(promising).tolist(), scores[promising].tolist()):
+                check_deadline()
                 if (
                     variable not in block[row]
                     and (scope := tuple(sorted((*block[row], variable)))) not in self.penalties
@@ -141,6 +145,7 @@ class BlanketSearch:
             self._relax(scores)
         neighbours, ranked = self._neighbours(), []
         for scope, score in scores.items():
+            check_deadline()
             order, parameters = len(scope), self.basis.parameters(scope)
             chance = max(self.false_alarms / rivals[order], self.pair_chance * (order == 2))
             if all(neighbours[pair] for pair in combinations(scope, 2)):  # It enlarges no blanket.
@@ -153,6 +158,7 @@ class BlanketSearch:
                 ranked.append((score / penalty, scope, penalty))
         added, load, width = ([], Counter[int](), {v: fitted.theta.size for v, fitted in self.regressions.items()})
         for _, scope, penalty in sorted(ranked, reverse=True):
+            check_deadline()
             parameters = self.basis.parameters(scope)
             if all(
                 load[v] < _ADDED_PER_VARIABLE * len(scope) // 2 and width[v] + parameters <= _LARGEST_REGRESSION
@@ -174,6 +180,7 @@ class BlanketSearch:
                 return
 
     def _evidence(self, scope: Scope) -> float:
+        check_deadline()
         return sum(self.regressions[variable].wald(scope) for variable in scope) / len(scope)
 
     def _prune(self, changed: set[int]) -> set[int]:
@@ -187,6 +194,7 @@ class BlanketSearch:
         }
         queue, touched = sorted((value, scope) for scope in suspects if (value := strength(scope)) < 1), set[int]()
         while queue:
+            check_deadline()
             _, scope = heapq.heappop(queue)
             if (value := strength(scope)) >= 1:
                 continue
@@ -236,6 +244,7 @@ class BlanketSearch:
         firm = sorted(self.penalties.keys() - doubtful)
 
         def is_too_wide(count: int) -> bool:
+            check_deadline()
             return affordable_tree(self.basis.variables.cardinalities, firm + doubtful[:count]) is None
 
         kept = len(doubtful) if is_too_wide(0) else bisect_left(range(1, len(doubtful) + 1), True, key=is_too_wide)

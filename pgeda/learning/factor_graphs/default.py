@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import linalg, optimize, sparse
@@ -12,6 +12,7 @@ from threadpoolctl import ThreadpoolController
 
 from pgeda._core.arrays import offsets
 from pgeda._core.checks import one_of, real_number, require_distinct, whole_number
+from pgeda._core.deadline import check_deadline
 from pgeda._core.limits import MAX_LEARNED_VARIABLES, check_limit
 from pgeda._core.sets import first_containing, maximal_sets, parts_of
 from pgeda.inference.exact.elimination import Elimination
@@ -39,17 +40,20 @@ class _JointFit:
         self.basis, self.scopes, self.regressions = (basis, scopes, [fitted for fitted in regressions if fitted.scopes])
         self.starts = offsets([basis.parameters(scope) for scope in scopes])
         start_of = dict(zip(scopes, self.starts.tolist()))
-        self.places = [
-            np.concatenate([start_of[s] + fitted.places(s) for s in fitted.scopes]) for fitted in self.regressions
-        ]
+        self.places = []
+        for fitted in self.regressions:
+            check_deadline()
+            self.places.append(np.concatenate([start_of[scope] + fitted.places(scope) for scope in fitted.scopes]))
         self.precisions = np.repeat([basis.precision(scope) for scope in scopes], np.diff(self.starts))
         self.orders = np.repeat([len(scope) for scope in scopes], np.diff(self.starts))
+        check_deadline()
         self.maximal = sorted(maximal_sets(scopes))
+        check_deadline()
         self.shape = over(
             basis.variables, self.maximal, [np.zeros([basis.sizes[v] for v in scope]) for scope in self.maximal]
         )
 
-    def _to_tables(self) -> Any:
+    def _to_tables(self) -> sparse.csr_array:
         basis, table_start = self.basis, self.shape.terms.table_start
         rows, columns, entries = [], [], []
         for scope, start, term in zip(self.scopes, self.starts, first_containing(self.maximal, self.scopes)):
@@ -70,9 +74,10 @@ class _JointFit:
             gradient[places] += fitted.gradient(probabilities)
         return total, gradient
 
-    def exact_likelihood(self, to_tables: Any, plan: Elimination) -> Likelihood:
+    def exact_likelihood(self, to_tables: sparse.csr_array, plan: Elimination) -> Likelihood:
         basis, counts = self.basis, []
         for scope, table in self.shape:
+            check_deadline()
             counts.append(
                 np.bincount(np.ravel_multi_index(basis.points[list(scope)], table.shape), basis.counts, table.size)
             )
@@ -95,12 +100,14 @@ class _JointFit:
             curvature[np.ix_(places, places) if is_dense else places] += (
                 information if is_dense else information.diagonal()
             )
+        check_deadline()
         root = linalg.cholesky(curvature, check_finite=False) if is_dense else np.sqrt(curvature)
 
         def unscaled(vector: np.ndarray, trans: int = 0) -> np.ndarray:
             return linalg.solve_triangular(root, vector, trans, check_finite=False) if is_dense else vector / root
 
         def loss(shift: np.ndarray) -> tuple[float, np.ndarray]:
+            check_deadline()
             value, gradient = likelihood(moved := theta + unscaled(shift))
             return precisions @ moved**2 / 2 - value, unscaled(precisions * moved - gradient, 1)
 
@@ -154,6 +161,7 @@ def fit_factors(
     basis = _basis(sample, ridge)
     parts: dict[Scope, None] = {(variable,): None for variable in range(len(sample.variables))}
     for scope in scopes:
+        check_deadline()
         require_distinct("the variables of a scope", scope)
         scope = sorted(variable for variable in scope if basis.sizes[variable] > 1)
         check_limit(
@@ -163,6 +171,7 @@ def fit_factors(
     interactions: list[Scope] = [part for part in parts if basis.parameters(part)]
     holding = defaultdict(list)
     for part in interactions:
+        check_deadline()
         for variable in part:
             holding[variable].append(part)
     regressions = []
@@ -183,12 +192,44 @@ def learn_factor_graph(
     fit: str = "auto",
     states: Mapping[Hashable, Sequence[Hashable]] | None = None,
 ) -> FactorGraph:
-    """Learn a pgmpy factor graph from a table whose columns are categorical, or fit one to the given `scopes`.
+    """Learn a pgmpy factor graph from a table whose columns are categorical, or fit one to given scopes.
 
-    Factors have up to `max_order` variables. `false_alarms` is the expected number of spurious interactions of each
-    order. `ridge` is the precision of a Gaussian prior on the parameters. `fit` is "exact" for the likelihood,
-    "pseudo" for the pseudo-likelihood, or "auto" for the first where the width allows. `states` declares a
-    column's states, as a categorical dtype does too.
+    Parameters
+    ----------
+    frame : DataFrame
+        A column for each variable.
+    scopes : list of lists of variables, optional
+        The factors to fit. Without them the structure is learned too.
+    max_order : int
+        The most variables in a learned factor.
+    false_alarms : float
+        The expected number of spurious interactions of each order.
+    ridge : float
+        The precision of a Gaussian prior on the parameters.
+    fit : {"auto", "exact", "pseudo"}
+        "exact" maximizes the likelihood, and "pseudo" the pseudo-likelihood. "auto" is exact where the width allows.
+    states : dict, optional
+        The states of a column by its name, with any that do not occur. A categorical dtype declares them too.
+
+    Returns
+    -------
+    FactorGraph
+        With the table's names for the variables and their states.
+
+    Raises
+    ------
+    InputError
+        If the table or one of its cells is empty.
+    TooLargeError
+        If the table, or a given scope, has too many states.
+
+    Examples
+    --------
+    >>> import pgeda
+    >>> f = pgeda.problems.trap(10)
+    >>> graph = pgeda.learn_factor_graph(pgeda.sample(f, 5000, seed=1))
+    >>> pgeda.structure_accuracy(graph, f).recall, pgeda.kl(f, graph) < 0.02
+    (1.0, True)
     """
     one_of("fit", fit, ["auto", "exact", "pseudo"])
     sample = Sample.of_frame(frame, states)

@@ -10,6 +10,7 @@ from functools import reduce
 
 import numpy as np
 
+from pgeda._core.deadline import check_deadline
 from pgeda.learning.counts.sample import Sample
 
 Scope = tuple[int, ...]
@@ -36,6 +37,7 @@ class Basis:
         self.tightened: dict[Scope, float] = {}
         self.is_skewed: list[bool] = []
         for row, states in zip(self.points, self.sizes):
+            check_deadline()
             shares, contrasts = np.bincount(row, self.counts, states) / self.total, helmert(states)
             # Centring keeps a skewed variable's interactions apart from its own term. On a uniform one it adds noise.
             is_skewed = self.total * ((shares @ contrasts) ** 2).sum() > (states - 1) * math.log(self.total + 1) + 20
@@ -46,6 +48,7 @@ class Basis:
         """One point for each assignment of `members` that occurs, and the number of each point's assignment."""
         keys, span = np.zeros(points.shape[1], np.int64), 1
         for variable in members:
+            check_deadline()
             if span * self.sizes[variable] > 2**62:
                 keys, span = np.unique(keys, return_inverse=True)[1], len(keys)
             keys *= self.sizes[variable]
@@ -67,6 +70,7 @@ class Basis:
 
 def products(columns: Sequence[np.ndarray], rows: int) -> np.ndarray:
     """Each product of one contrast from each variable, the last varying fastest, from (contrasts, rows) arrays."""
+    check_deadline()
     if not columns:
         return np.ones((1, rows))
     return reduce(lambda left, right: (left[:, None] * right).reshape(-1, rows), columns)
@@ -103,6 +107,7 @@ class Regression:
 
     def evaluate(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
         """The log-likelihood, and each group's probabilities, state-major."""
+        check_deadline()
         logits = (self.own @ theta.T) @ self.contexts
         logits -= logits.max(axis=0)
         weights = np.exp(logits)
@@ -114,6 +119,7 @@ class Regression:
 
     def information(self, probabilities: np.ndarray) -> np.ndarray:
         """Minus the Hessian of the log-likelihood."""
+        check_deadline()
         contexts, (width, own) = self.contexts, self.theta.shape
         if own == 1:
             spread = self.sizes * probabilities[0] * probabilities[1] * (self.own[1, 0] - self.own[0, 0]) ** 2
@@ -132,8 +138,11 @@ class Regression:
 
         score, self.probabilities = penalized(self.theta)
         for _ in range(_NEWTON_STEPS):
+            check_deadline()
             gradient = self.gradient(self.probabilities) - self.precisions * self.theta.ravel()
-            self.covariance = np.linalg.inv(self.information(self.probabilities) + np.diag(self.precisions))
+            curvature = self.information(self.probabilities) + np.diag(self.precisions)
+            check_deadline()
+            self.covariance = np.linalg.inv(curvature)
             step = (self.covariance @ gradient).reshape(self.theta.shape)
             promised = gradient @ step.ravel() / 2
             while (trial := penalized(self.theta + step))[0] < score and np.abs(step).max() > 1e-9:

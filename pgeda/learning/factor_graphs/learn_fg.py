@@ -1,26 +1,37 @@
-"""LEARN-FG as Mühlenbein prints it, after Abbeel, Koller and Ng (2006)."""
+"""LEARN-FG as section 5 of Mühlenbein's paper prints it, after Abbeel, Koller and Ng (2006).
+
+1. For each scope S of up to k variables (equation 43), find the blanket Y of up to b variables (equation 44) with the
+   least H(S | Y).
+2. Estimate the canonical factor g of S given Y (equation 41).
+3. Set to 1 the entries with |ln g| <= epsilon / 2^(k + 2).
+4. Discard the factors that are 1 everywhere.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from functools import cached_property
 from itertools import combinations
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from pgeda._core.checks import real_number, whole_number
 from pgeda._core.limits import check_limit
-from pgeda.learning.factor_graphs.canonical import Source
+from pgeda.learning.factor_graphs.canonical import log_canonical_factor
+from pgeda.learning.factor_graphs.distributions import Assignment, TableOrModel, as_distribution, base_assignment
+from pgeda.learning.factor_graphs.entropies import JointEntropies, set_ranks
+from pgeda.learning.stretches import stretches
 from pgeda.models.adf import ADF, over
 
 if TYPE_CHECKING:
     import pandas as pd
     from pgmpy.models import FactorGraph
 
-_ROUNDING = 1e-10
-_MOST_SCOPES = 500_000
+_LEAST_THRESHOLD = 1e-10  # A smaller log is rounding, and goes even when epsilon is 0.
+_MOST_SCOPES = 500_000  # Each gets a table, and a pass over the sample from Python.
+_WORK_PER_UNION = 200  # Some tens of numpy's passes.
 
 
 class Cost(NamedTuple):
@@ -31,75 +42,128 @@ class Cost(NamedTuple):
     seconds: float
 
 
-class LearnFG:
-    """The steps of LEARN-FG(k, b), each run when first asked for. `cost` is known at once.
+class _Candidate(NamedTuple):
+    scope: list[int]
+    blanket: list[int]
+    entropy: float  # H(scope | blanket)
 
-    `base` has a state for each variable; by default a table's commonest. `prior` is added to every count.
+
+class LearnFG:
+    """The steps of LEARN-FG(k, b), each run when first asked for.
+
+    Parameters
+    ----------
+    frame_or_distribution, k, b, epsilon, base, prior
+        As for `learn_fg`.
+
+    Attributes
+    ----------
+    cost : named tuple
+        The number of candidate `scopes`, the number of `entropies` needed, and a rough time in `seconds` for those.
+        It is known at once.
+    threshold : float
+        epsilon / 2^(k + 2).
+    base : ndarray
+        The base assignment, as state indices.
+
+    Raises
+    ------
+    TooLargeError
+        If there are too many scopes or blankets to try.
+
+    Examples
+    --------
+    >>> import pgeda
+    >>> steps = pgeda.LearnFG(pgeda.problems.ising(3), k=2, b=6, epsilon=0.1)
+    >>> steps.cost.scopes, len(steps.adf.edges())
+    (45, 12)
     """
 
     def __init__(
-        self, frame_or_distribution: Any, k: int, b: int, epsilon: float, base: Any = None, *, prior: float = 0.5
+        self,
+        frame_or_distribution: TableOrModel,
+        k: int,
+        b: int,
+        epsilon: float,
+        base: Assignment | None = None,
+        *,
+        prior: float = 0.5,
     ) -> None:
-        self.source = Source(frame_or_distribution, prior)
-        self.n = n = len(self.source.variables)
-        self.k, self.b = min(whole_number("k", k), n), whole_number("b", b, 0)
-        self.threshold = max(real_number("epsilon", epsilon, 0) * 2.0 ** -(k + 2), _ROUNDING)
-        self.base = self.source.base(base)
-        entropies, seconds = self.source.search_cost(n, min(self.k + self.b, n))
-        self.cost = Cost(sum(math.comb(n, size + 1) for size in range(self.k)), entropies, seconds)
-        check_limit("candidate scopes (lower k)", self.cost.scopes, _MOST_SCOPES)
+        self._prior = real_number("prior", prior, 0)
+        self._distribution = as_distribution(frame_or_distribution)
+        self._joint_entropies = JointEntropies(self._distribution)
+        self.n = len(self._distribution.variables)
+        self.k = min(whole_number("k", k), self.n)
+        self.b = whole_number("b", b, 0)
+        self.threshold = max(real_number("epsilon", epsilon, 0) * 2.0 ** -(k + 2), _LEAST_THRESHOLD)
+        self.base = base_assignment(self._distribution, base)
+
+        entropies, seconds = self._joint_entropies.checked_cost(self.n, self._union_size(self.k))
+        scopes = sum(math.comb(self.n, size) for size in range(1, self.k + 1))
+        check_limit("candidate scopes (lower k)", scopes, _MOST_SCOPES)
+        self.cost = Cost(scopes, entropies, seconds)
+
+    def _union_size(self, scope_size: int) -> int:
+        """Of a scope and its blanket. Conditioning never raises an entropy (equation 42), so blankets are full."""
+        return min(scope_size + self.b, self.n)
 
     @cached_property
-    def _searched(self) -> dict[tuple[int, ...], tuple[list[int], float]]:
-        """Step 1. Conditioning never raises an entropy (42), so only the largest blankets need trying."""
-        largest, found = min(self.k + self.b, self.n), dict[tuple[int, ...], Any]()
-        sets, entropies = zip(*self.source.entropy_tables(range(self.n), largest))
-        binomials = np.array([[math.comb(top, slot + 1) for top in range(self.n)] for slot in range(largest)])
+    def _candidates(self) -> list[_Candidate]:
+        """Step 1."""
+        by_size = list(self._joint_entropies.by_size(range(self.n), self._union_size(self.k)))
+        return [candidate for size in range(1, self.k + 1) for candidate in self._candidates_of_size(size, by_size)]
 
-        def ranks(members: np.ndarray) -> np.ndarray:
-            return sum(
-                (binomials[slot][column] for slot, column in enumerate(members.T)), np.zeros(len(members), np.int64)
-            )
+    def _candidates_of_size(self, size: int, by_size: list[tuple[np.ndarray, np.ndarray]]) -> list[_Candidate]:
+        """Split every union into a scope and a blanket in every way. H(scope | blanket) is H(union) - H(blanket)."""
+        union_size = self._union_size(size)
+        scopes, _ = by_size[size]
+        unions, union_entropies = by_size[union_size]
+        blankets, blanket_entropies = by_size[union_size - size]
+        least = np.full(len(scopes), np.inf)
+        best = np.zeros(len(scopes), np.int64)
+        for slots in combinations(range(union_size), size):
+            for part in stretches(len(unions), _WORK_PER_UNION):
+                scope_ranks = set_ranks(unions[part][:, slots], self.n)
+                blanket_ranks = set_ranks(np.delete(unions[part], slots, axis=1), self.n)
+                conditional = union_entropies[part] - blanket_entropies[blanket_ranks]
+                np.minimum.at(least, scope_ranks, conditional)
+                is_best = conditional == least[scope_ranks]
+                best[scope_ranks[is_best]] = blanket_ranks[is_best]
+        return list(map(_Candidate, scopes.tolist(), blankets[best].tolist(), least.tolist()))
 
-        for size in range(1, self.k + 1):
-            whole = min(size + self.b, self.n)
-            least, best = np.full(len(sets[size]), np.inf), np.zeros(len(sets[size]), np.int64)
-            for slots in combinations(range(whole), size):
-                scope, blanket = ranks(sets[whole][:, slots]), ranks(np.delete(sets[whole], slots, axis=1))
-                remaining = entropies[whole] - entropies[whole - size][blanket]
-                np.minimum.at(least, scope, remaining)
-                is_best = remaining == least[scope]
-                best[scope[is_best]] = blanket[is_best]
-            found |= dict(zip(map(tuple, sets[size].tolist()), zip(sets[whole - size][best].tolist(), least.tolist())))
-        return found
-
-    def _named(self, members: Any) -> tuple[Hashable, ...]:
-        return tuple(self.source.variables.names[variable] for variable in members)
+    def _named(self, members: Iterable[int]) -> tuple[Hashable, ...]:
+        names = self._distribution.variables.names
+        return tuple(names[variable] for variable in members)
 
     @property
     def blankets(self) -> dict[tuple[Hashable, ...], tuple[Hashable, ...]]:
-        """The blanket found for each candidate scope."""
-        return {self._named(scope): self._named(blanket) for scope, (blanket, _) in self._searched.items()}
+        """Step 1: the blanket found for each candidate scope."""
+        return {self._named(scope): self._named(blanket) for scope, blanket, _ in self._candidates}
 
     @property
     def entropies(self) -> dict[tuple[Hashable, ...], float]:
         """H(scope | its blanket) in nats."""
-        return {self._named(scope): entropy for scope, (_, entropy) in self._searched.items()}
+        return {self._named(scope): entropy for scope, _, entropy in self._candidates}
 
     @cached_property
     def log_factors(self) -> dict[tuple[Hashable, ...], np.ndarray]:
         """Step 2: the logarithm of each canonical factor, before the threshold."""
         return {
-            self._named(s): self.source.log_factor(list(s), self.base, blanket)
-            for s, (blanket, _) in self._searched.items()
+            self._named(scope): log_canonical_factor(self._distribution, scope, self.base, blanket, self._prior)
+            for scope, blanket, _ in self._candidates
         }
 
     @cached_property
     def adf(self) -> ADF:
         """Steps 3 and 4: the logs of the factors that the threshold leaves."""
-        tables = [np.where(np.abs(logs) > self.threshold, logs, 0.0) for logs in self.log_factors.values()]
-        kept = {scope: table for scope, table in zip(self._searched, tables) if table.any()}
-        function = over(self.source.variables, list(kept), list(kept.values()))
+        scopes = []
+        tables = []
+        for candidate, logs in zip(self._candidates, self.log_factors.values()):
+            is_kept = np.abs(logs) > self.threshold
+            if is_kept.any():
+                scopes.append(candidate.scope)
+                tables.append(np.where(is_kept, logs, 0.0))
+        function = over(self._distribution.variables, scopes, tables)
         function.parameters = int(np.count_nonzero(function.terms.values))
         return function
 
@@ -109,16 +173,32 @@ class LearnFG:
         return self.adf.boltzmann()
 
     def table(self) -> pd.DataFrame:
-        """A row for each candidate scope."""
+        """What each step made of each candidate scope.
+
+        Returns
+        -------
+        DataFrame
+            The columns are `scope`, `blanket`, `entropy`, `largest_log` (the factor's largest |ln g|) and `kept`.
+
+        Examples
+        --------
+        >>> import pgeda
+        >>> table = pgeda.LearnFG(pgeda.problems.ising(2), k=1, b=2, epsilon=0.1).table()
+        >>> table.loc[0, "scope"], table.loc[0, "blanket"]
+        (('x0',), ('x1', 'x2'))
+        """
         import pandas as pd
 
-        sizes = np.array([np.abs(logs).max() for logs in self.log_factors.values()])
+        blankets = self.blankets
+        largest_logs = np.array([np.abs(logs).max() for logs in self.log_factors.values()])
         columns = {
-            "scope": list(self.blankets),
-            "blanket": list(self.blankets.values()),
+            "scope": list(blankets),
+            "blanket": list(blankets.values()),
             "entropy": list(self.entropies.values()),
+            "largest_log": largest_logs,
+            "kept": largest_logs > self.threshold,
         }
-        return pd.DataFrame(columns | {"largest_log": sizes, "kept": sizes > self.threshold})
+        return pd.DataFrame(columns)
 
     def __repr__(self) -> str:
         scopes, entropies, seconds = self.cost
@@ -126,11 +206,49 @@ class LearnFG:
 
 
 def learn_fg(
-    frame_or_distribution: Any, k: int, b: int, epsilon: float, base: Any = None, *, prior: float = 0.5
+    frame_or_distribution: TableOrModel,
+    k: int,
+    b: int,
+    epsilon: float,
+    base: Assignment | None = None,
+    *,
+    prior: float = 0.5,
 ) -> FactorGraph:
-    """Learn a pgmpy factor graph with scopes of up to `k` variables and blankets of up to `b`, by enumeration.
+    """Learn a pgmpy factor graph by LEARN-FG, which tries every scope with every blanket.
 
     It is exact on a distribution and poor on small samples; `learn_factor_graph` is the practical learner.
     `LearnFG` takes the same arguments, states the cost and shows each step.
+
+    Parameters
+    ----------
+    frame_or_distribution : DataFrame, ADF or pgmpy model
+        A table stands for its frequencies, and an ADF f for exp(f) / Z.
+    k : int
+        The most variables in a scope.
+    b : int
+        The most variables in a blanket.
+    epsilon : float
+        An entry of a factor becomes 1 if its log is within epsilon / 2^(k + 2) of 0.
+    base : list or dict, optional
+        A state for each variable, in order or by name. By default, a table's commonest states and else the first.
+    prior : float
+        Added to every count of a table.
+
+    Returns
+    -------
+    FactorGraph
+        The canonical factors that the threshold leaves.
+
+    Raises
+    ------
+    TooLargeError
+        If there are too many scopes or blankets to try.
+
+    Examples
+    --------
+    >>> import pgeda
+    >>> f = pgeda.problems.ising(3)
+    >>> pgeda.kl(f, pgeda.learn_fg(f, k=2, b=6, epsilon=0.1)) < 1e-9
+    True
     """
     return LearnFG(frame_or_distribution, k, b, epsilon, base, prior=prior).model

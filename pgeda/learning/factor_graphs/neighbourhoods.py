@@ -6,42 +6,64 @@ EDA does better to score each variable's whole conditional table, leniently, and
 
 import numpy as np
 
+from pgeda._core.deadline import check_deadline
 from pgeda.learning.counts.sample import Sample
 from pgeda.learning.counts.scores import family_score, scorer
 
-_PASSES = 4
+_SHARING_PASSES = 4  # In each, a good scope spreads to its members. A pass costs nothing where all has been tried.
+_LEAST_GAIN = 1e-9  # Anything less is rounding.
+
+
+class _BlanketClimber:
+    """Hill climbing on each variable's blanket. `blankets` has the best so far."""
+
+    def __init__(self, sample: Sample, max_blanket: int, alpha: float) -> None:
+        n = len(sample.variables)
+        self.blankets: list[frozenset[int]] = [frozenset()] * n
+        self._scores = [-np.inf] * n
+        self._tried: set[tuple[int, frozenset[int]]] = set()
+        self._bits = sample.bits
+        self._scorer = scorer(sample, "bic", alpha, effective=True)
+        self._max_blanket = max_blanket
+        self._extended = np.empty(n)
+
+    def _best_with_one_more(self, variable: int, blanket: frozenset[int]) -> tuple[float, frozenset[int]]:
+        """The better of a blanket and its best extension, after its score."""
+        check_deadline()
+        members = np.array(sorted(blanket), np.int64)
+        has_room = len(blanket) < self._max_blanket
+        extended = self._extended if has_room else self._extended[:0]
+        score = family_score(self._bits, self._scorer, variable, members, extended)
+        if has_room:
+            extended[[variable, *blanket]] = -np.inf
+            newcomer = int(extended.argmax())
+            if extended[newcomer] > score:
+                return extended[newcomer], blanket | {newcomer}
+        return score, blanket
+
+    def climb(self, variable: int, start: frozenset[int]) -> None:
+        """Take this blanket, or its best extension, if that is better; then try dropping or swapping each member."""
+        if (variable, start) in self._tried:
+            return
+        self._tried.add((variable, start))
+        score, blanket = self._best_with_one_more(variable, start)
+        if score > self._scores[variable] + _LEAST_GAIN:
+            self._scores[variable] = score
+            self.blankets[variable] = blanket
+            self.climb(variable, blanket)
+            for member in sorted(blanket):
+                self.climb(variable, blanket - {member})
 
 
 def blanket_scopes(sample: Sample, max_blanket: int, alpha: float) -> list[tuple[int, ...]]:
     """Each variable with its blanket, under BIC with penalty `alpha`."""
-    n, bits, scoring = len(sample.variables), sample.bits, scorer(sample, "bic", alpha, effective=True)
-    best: list[tuple[float, frozenset[int]]] = [(-np.inf, frozenset())] * n
-    tried: set[tuple[int, frozenset[int]]] = set()
-    extended = np.empty(n)
-
-    def climb(variable: int, blanket: frozenset[int]) -> None:
-        """Take this blanket, or its best extension, if that is better; then try dropping or swapping each member."""
-        if (variable, blanket) in tried:
-            return
-        tried.add((variable, blanket))
-        has_room = len(blanket) < max_blanket
-        found = (
-            family_score(bits, scoring, variable, np.array(sorted(blanket), np.int64), extended[: n * has_room]),
-            blanket,
-        )
-        if has_room:
-            extended[[variable, *blanket]] = -np.inf
-            if extended.max() > found[0]:
-                found = extended.max(), blanket | {int(extended.argmax())}
-        if found[0] > best[variable][0] + 1e-9:
-            best[variable] = found
-            for nearby in (found[1], *(found[1] - {member} for member in sorted(found[1]))):
-                climb(variable, nearby)
-
-    for variable in range(n):
-        climb(variable, frozenset())
-    for _ in range(_PASSES):  # What one variable has found is a good guess for the others in its scope.
-        for variable in range(n):
-            for member in sorted(scope := best[variable][1] | {variable}):
-                climb(member, scope - {member})
-    return [tuple(sorted(blanket | {variable})) for variable, (_, blanket) in enumerate(best)]
+    variables = range(len(sample.variables))
+    climber = _BlanketClimber(sample, max_blanket, alpha)
+    for variable in variables:
+        climber.climb(variable, frozenset())
+    for _ in range(_SHARING_PASSES):  # What one variable has found is a good guess for the others in its scope.
+        for variable in variables:
+            scope = climber.blankets[variable] | {variable}
+            for member in sorted(scope):
+                climber.climb(member, scope - {member})
+    return [tuple(sorted(climber.blankets[variable] | {variable})) for variable in variables]

@@ -1,4 +1,9 @@
-"""Which arcs keep a graph acyclic: row v of `ancestors` has a bit for v and for each of its ancestors."""
+"""Which arcs keep a graph acyclic: row v of `ancestors` has a bit for v and for each of its ancestors.
+
+The bit of variable u is number u & 63 of word u >> 6.
+"""
+
+import math
 
 import numpy as np
 
@@ -8,43 +13,51 @@ from pgeda._core.limits import MAX_LEARNED_VARIABLES, check_limit
 
 def no_ancestors(n: int) -> np.ndarray:
     check_limit("variables whose structure is learned", n, MAX_LEARNED_VARIABLES)
-    ancestors, variable = np.zeros((n, -(-n // 64)), np.uint64), np.arange(n, dtype=np.uint64)
-    ancestors[variable, variable // 64] = np.uint64(1) << variable % np.uint64(64)
+    ancestors = np.zeros((n, math.ceil(n / 64)), np.uint64)
+    variables = np.arange(n, dtype=np.uint64)
+    ancestors[variables, variables >> 6] = np.uint64(1) << (variables & 63)
     return ancestors
 
 
 def ancestral_order(ancestors: np.ndarray) -> np.ndarray:
+    """Every variable after its parents, which have fewer ancestors than it has."""
     return np.argsort(np.bitwise_count(ancestors).sum(axis=1), kind="stable")
 
 
 @inlined
 def descends_from(ancestors: np.ndarray, variable: int, ancestor: int) -> bool:
-    return (ancestors[variable, ancestor >> 6] >> np.uint64(ancestor & 63)) & np.uint64(1) != 0
+    word = ancestors[variable, ancestor >> 6]
+    return (word >> np.uint64(ancestor & 63)) & np.uint64(1) != 0
 
 
 @inner
 def note_arc(ancestors: np.ndarray, parent: int, child: int) -> None:
-    if not descends_from(ancestors, child, parent):
-        for variable in range(len(ancestors)):
-            if descends_from(ancestors, variable, child):
-                for word in range(ancestors.shape[1]):
-                    ancestors[variable, word] |= ancestors[parent, word]
+    if descends_from(ancestors, child, parent):
+        return
+    for variable in range(len(ancestors)):
+        if descends_from(ancestors, variable, child):
+            for word in range(ancestors.shape[1]):
+                ancestors[variable, word] |= ancestors[parent, word]
 
 
 @inner_allocating
 def note_lost_arcs(ancestors: np.ndarray, child: int, parents: np.ndarray, parent_counts: np.ndarray) -> None:
     """Work out again the ancestors of `child` and its descendants, in their old ancestral order."""
     n, words = ancestors.shape
-    first_of_rank, following = np.full(n + 1, -1), np.full(n, -1)
+    # A bucket sort by the old number of ancestors. Each bucket is a linked list that ends in -1.
+    first_in_bucket = np.full(n + 1, -1)
+    following = np.full(n, -1)
     for variable in range(n):
         if descends_from(ancestors, variable, child):
-            rank = 0
+            bucket = 0
             for word in range(words):
-                rank += popcount(ancestors[variable, word])
+                bucket += popcount(ancestors[variable, word])
                 ancestors[variable, word] = 0
             ancestors[variable, variable >> 6] = np.uint64(1) << np.uint64(variable & 63)
-            following[variable], first_of_rank[rank] = first_of_rank[rank], variable
-    for variable in first_of_rank:
+            following[variable] = first_in_bucket[bucket]
+            first_in_bucket[bucket] = variable
+
+    for variable in first_in_bucket:
         while variable >= 0:
             for slot in range(parent_counts[variable]):
                 for word in range(words):

@@ -3,54 +3,88 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from pgeda._core.checks import real_number, whole_number
+from pgeda._core.checks import random_generator, real_number, whole_number
+from pgeda._core.deadline import check_deadline
 from pgeda._core.errors import InputError
 from pgeda._core.limits import MAX_LEARNED_VARIABLES, check_limit
-from pgeda.interop.coerce import as_model, to_pgmpy
+from pgeda.interop.coerce import Model, as_model, to_pgmpy
 from pgeda.learning.counts.sample import Sample
-from pgeda.learning.counts.scores import MOST_PARENTS, family_score, scorer
-from pgeda.learning.networks.arcs import FORBIDDEN, FREE, REQUIRED, search_arcs
+from pgeda.learning.counts.scores import MOST_PARENTS, Scorer, family_score, scorer
+from pgeda.learning.networks.arcs import search_arcs
+from pgeda.learning.networks.greedy import FORBIDDEN, FREE, REQUIRED
 from pgeda.learning.networks.parameters import fit_network
 from pgeda.models.frames import encode_as
 from pgeda.models.network import Network, build_families
 from pgeda.models.variables import Variables
 
 if TYPE_CHECKING:
+    import networkx as nx
     import pandas as pd
     from pgmpy.models import DiscreteBayesianNetwork
 
-Arcs = Iterable[tuple[Hashable, Hashable]]
+Arcs: TypeAlias = Iterable[tuple[Hashable, Hashable]]
+
+_BIC_ALPHA = 0.5  # Schwarz's weight. K2 and BDeu penalize through their priors, and need none.
+_LEAST_SAMPLE_SIZE = 1e-9  # The log gamma function has a pole at 0.
+# By default each variable is the pivot of a few kicks. The cap trades the score of a large network for time.
+_KICKS_PER_VARIABLE = 3
+_EXTRA_KICKS = 10
+_MOST_KICKS = 150
 
 
-def arc_rules(variables: Variables, candidates: Any = None, required: Arcs = (), forbidden: Arcs = ()) -> np.ndarray:
-    """The rule of each [child, parent]. `candidates` is a networkx graph or pairs, which count both ways."""
+def _candidate_arcs(candidates: nx.Graph | Arcs) -> list[tuple[Hashable, Hashable]]:
+    if isinstance(candidates, str) or not isinstance(candidates, Iterable):
+        raise InputError(f"candidates must be a graph or pairs of variables, not {candidates!r}")
+    arcs = list(candidates.edges() if hasattr(candidates, "edges") else candidates)
+    if hasattr(candidates, "is_directed") and candidates.is_directed():
+        return arcs
+    return arcs + [(child, parent) for parent, child in arcs]
+
+
+def arc_rules(
+    variables: Variables, candidates: nx.Graph | Arcs | None = None, required: Arcs = (), forbidden: Arcs = ()
+) -> np.ndarray:
+    """The rule of each [child, parent]. `candidates` count both ways, unless they are a directed graph."""
+
+    def place(parent: Hashable, child: Hashable) -> tuple[int, int]:
+        return variables.index(child), variables.index(parent)
+
     n = len(variables)
     check_limit("variables whose structure is learned", n, MAX_LEARNED_VARIABLES)
     rules = np.full((n, n), FREE if candidates is None else FORBIDDEN, np.uint8)
     if candidates is not None:
-        if isinstance(candidates, str) or not isinstance(candidates, Iterable):
-            raise InputError(f"candidates must be a graph or pairs of variables, not {candidates!r}")
-        one_way = hasattr(candidates, "is_directed") and candidates.is_directed()
-        for parent, child in candidates.edges() if hasattr(candidates, "edges") else candidates:
-            rules[variables.index(child), variables.index(parent)] = FREE
-            if not one_way:
-                rules[variables.index(parent), variables.index(child)] = FREE
-    banned = {(variables.index(child), variables.index(parent)) for parent, child in forbidden}
-    for arc in banned:
-        rules[arc] = FORBIDDEN
+        for parent, child in _candidate_arcs(candidates):
+            rules[place(parent, child)] = FREE
+    forbidden_places = {place(parent, child) for parent, child in forbidden}
+    for forbidden_place in forbidden_places:
+        rules[forbidden_place] = FORBIDDEN
     for parent, child in required:
-        if (arc := (variables.index(child), variables.index(parent))) in banned:
+        if place(parent, child) in forbidden_places:
             raise InputError(f"the arc {parent} -> {child} is both required and forbidden")
-        rules[arc] = REQUIRED
+        rules[place(parent, child)] = REQUIRED
     return rules
 
 
-def _penalty(score: str, alpha: float | None) -> float:
-    return (0.5 if score == "bic" else 0.0) if alpha is None else real_number("alpha", alpha, 0)
+def _check_required_arcs(variables: Variables, rules: np.ndarray, max_parents: int) -> None:
+    required = [np.flatnonzero(row == REQUIRED).tolist() for row in rules]
+    most = max(required, key=len)
+    if len(most) > max_parents:
+        name = variables.names[required.index(most)]
+        raise InputError(f"{name!r} has {len(most)} required parents, but at most {max_parents} are allowed")
+    # This refuses a cycle and a table that is too large.
+    build_families(variables.cardinalities, required, names=variables.names)
+
+
+def _checked_scorer(sample: Sample, score: str, alpha: float | None, equivalent_sample_size: float) -> Scorer:
+    score = score.lower()
+    if alpha is None:
+        alpha = _BIC_ALPHA if score == "bic" else 0.0
+    prior_size = real_number("equivalent_sample_size", equivalent_sample_size, _LEAST_SAMPLE_SIZE)
+    return scorer(sample, score, real_number("alpha", alpha, 0), prior_size=prior_size)
 
 
 def learn_network(
@@ -64,21 +98,24 @@ def learn_network(
     kicks: int | None = None,
     seed: int | None = 0,
 ) -> Network:
-    n, score = len(sample.variables), score.lower()
-    cap = MOST_PARENTS if max_parents is None else min(whole_number("max_parents", max_parents, 0), MOST_PARENTS)
+    """`learn_bayesian_network` from a sample to a flat network."""
+    n = len(sample.variables)
+    if max_parents is None:
+        max_parents = MOST_PARENTS
+    max_parents = min(whole_number("max_parents", max_parents, 0), MOST_PARENTS)
     if rules is not None:
-        required = [np.flatnonzero(row == REQUIRED).tolist() for row in rules]
-        if len(most := max(required, key=len)) > cap:
-            name = sample.variables.names[required.index(most)]
-            raise InputError(f"{name!r} has {len(most)} required parents, but at most {cap} are allowed")
-        # This refuses a cycle and a table that is too large.
-        build_families(sample.variables.cardinalities, required, names=sample.variables.names)
-    kicks = min(3 * n + 10, 150) if kicks is None else whole_number("kicks", kicks, 0)
-    prior_size = real_number("equivalent_sample_size", equivalent_sample_size, 1e-9)
-    scoring = scorer(sample, score, _penalty(score, alpha), prior_size=prior_size)
-    rng = np.random.default_rng(seed)
-    families = search_arcs(sample.bits, scoring, rules, cap, can_remove=True, kicks=kicks * (n > 1), rng=rng)
-    return fit_network(sample, families, real_number("prior", prior, 0))
+        _check_required_arcs(sample.variables, rules, max_parents)
+    if kicks is None:
+        kicks = min(_KICKS_PER_VARIABLE * n + _EXTRA_KICKS, _MOST_KICKS)
+    kicks = whole_number("kicks", kicks, 0)
+    if n == 1:
+        kicks = 0
+    prior = real_number("prior", prior, 0)
+    rng = random_generator(seed)
+
+    scoring = _checked_scorer(sample, score, alpha, equivalent_sample_size)
+    families = search_arcs(sample.bits, scoring, rules, max_parents, can_remove=True, kicks=kicks, rng=rng)
+    return fit_network(sample, families, prior)
 
 
 def learn_bayesian_network(
@@ -91,17 +128,57 @@ def learn_bayesian_network(
     prior: float = 0.5,
     required: Arcs = (),
     forbidden: Arcs = (),
-    candidates: Any = None,
+    candidates: nx.Graph | Arcs | None = None,
     states: Mapping[Hashable, Sequence[Hashable]] | None = None,
     kicks: int | None = None,
     seed: int | None = 0,
 ) -> DiscreteBayesianNetwork:
     """Learn a pgmpy network from a table whose columns are categorical.
 
-    The search adds, deletes and reverses arcs under `score` ("bic", "k2" or "bdeu"), then makes `kicks` attempts
-    to leave the local optimum. A free parameter costs `alpha` ln N: by default 0.5 for BIC and else 0. `prior` is
-    added to every count. `required` and `forbidden` list (parent, child); `candidates`, a graph or pairs, limits
-    the other arcs. `states` declares a column's states, as a categorical dtype does too.
+    The search adds, removes and reverses arcs until no such move improves the score, and then tries to leave that
+    local optimum.
+
+    Parameters
+    ----------
+    frame : DataFrame
+        A column for each variable.
+    max_parents : int or None
+        The cap on a variable's parents.
+    score : {"bic", "k2", "bdeu"}
+        What the arcs are chosen by.
+    alpha : float, optional
+        A free parameter costs alpha ln N. By default it is 0.5 for BIC, and else 0.
+    equivalent_sample_size : float
+        The weight of BDeu's prior.
+    prior : float
+        Added to every count, when the probabilities are fitted.
+    required, forbidden : pairs of (parent, child)
+        Arcs that the network must have, and must not have.
+    candidates : networkx graph or pairs of variables, optional
+        The only other arcs that may be added. They count both ways, unless the graph is directed.
+    states : dict, optional
+        The states of a column by its name, with any that do not occur. A categorical dtype declares them too.
+    kicks : int, optional
+        The attempts to leave the local optimum. By default there are 3n + 10, and at most 150.
+    seed : int or None
+        For the kicks.
+
+    Returns
+    -------
+    DiscreteBayesianNetwork
+        With the table's names for the variables and their states.
+
+    Raises
+    ------
+    InputError
+        If a cell is empty, or the required arcs form a cycle, are forbidden or exceed `max_parents`.
+
+    Examples
+    --------
+    >>> import pandas as pd, pgeda
+    >>> frame = pd.DataFrame({"rain": [0, 0, 1, 1] * 20, "wet": [0, 0, 1, 1] * 20, "coin": [0, 1] * 40})
+    >>> list(pgeda.learn_bayesian_network(frame, forbidden=[("wet", "rain")]).edges)
+    [('rain', 'wet')]
     """
     sample = Sample.of_frame(frame, states)
     rules = arc_rules(sample.variables, candidates, required, forbidden)
@@ -112,24 +189,59 @@ def learn_bayesian_network(
 def score_of(
     sample: Sample, network: Network, score: str = "bic", alpha: float | None = None, prior_size: float = 1.0
 ) -> float:
+    """`network_score` for a sample and a flat network."""
     check_limit("parents of one variable", max(map(len, network.parents)), MOST_PARENTS)
-    scoring = scorer(sample, score.lower(), _penalty(score.lower(), alpha), prior_size=prior_size)
-    return sum(
-        family_score(sample.bits, scoring, child, np.array(parents, np.int64), np.zeros(0))
-        for child, parents in enumerate(network.parents)
-    )
+    scoring = _checked_scorer(sample, score, alpha, prior_size)
+    no_extensions = np.zeros(0)
+    scores = []
+    for child, parents in enumerate(network.parents):
+        check_deadline()
+        scores.append(family_score(sample.bits, scoring, child, np.array(parents, np.int64), no_extensions))
+    return sum(scores)
 
 
 def network_score(
-    model: Any,
+    model: Model,
     frame: pd.DataFrame,
     score: str = "bic",
     *,
     alpha: float | None = None,
     equivalent_sample_size: float = 1.0,
 ) -> float:
-    """The "bic", "k2" or "bdeu" score of a network's structure on a table."""
-    if not isinstance(network := as_model(model), Network):
+    """The score of a network's structure on a table.
+
+    Parameters
+    ----------
+    model : DiscreteBayesianNetwork
+        Only its arcs and states matter.
+    frame : DataFrame
+        A column for each of its variables.
+    score : {"bic", "k2", "bdeu"}
+        The first is the penalized log-likelihood, and the others are log marginal likelihoods.
+    alpha : float, optional
+        A free parameter costs alpha ln N. By default it is 0.5 for BIC, and else 0.
+    equivalent_sample_size : float
+        The weight of BDeu's prior.
+
+    Returns
+    -------
+    float
+        In nats. Larger is better.
+
+    Raises
+    ------
+    TypeError
+        If the model is not a Bayesian network.
+
+    Examples
+    --------
+    >>> import pandas as pd, pgeda
+    >>> frame = pd.DataFrame({"coin": [0, 1] * 50})
+    >>> round(pgeda.network_score(pgeda.learn_bayesian_network(frame), frame), 2)  # -100 ln 2 - 0.5 ln 100
+    -71.62
+    """
+    network = as_model(model)
+    if not isinstance(network, Network):
         raise TypeError("only a Bayesian network has a structure score")
     sample = Sample(network.variables, encode_as(frame, network.variables))
-    return score_of(sample, network, score, alpha, real_number("equivalent_sample_size", equivalent_sample_size, 1e-9))
+    return score_of(sample, network, score, alpha, equivalent_sample_size)

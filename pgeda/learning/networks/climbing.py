@@ -1,0 +1,189 @@
+"""Hill climbing on the arcs of a network. A move adds, removes or reverses one arc.
+
+The score is a sum over families, so after a move only the one or two families that changed are scored again.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pgeda._core.compiled import inlined, inner, kernel
+from pgeda._core.streams import scramble
+from pgeda.learning.counts.sample import Bits
+from pgeda.learning.counts.scores import Scorer, family_score
+from pgeda.learning.networks.ancestry import descends_from, note_arc, note_lost_arcs
+from pgeda.learning.networks.greedy import FREE, LEAST_GAIN, NONE, REQUIRED, best_above
+from pgeda.learning.stretches import WORK_PER_CALL
+
+
+class Graph(NamedTuple):
+    """A network under construction. The first index is the child, except in the cache."""
+
+    rules: np.ndarray
+    most_entries: int  # Of one table.
+    can_remove: bool  # Whether arcs may be removed and reversed.
+    parents: np.ndarray  # The first `parent_counts` slots of a row are in use.
+    parent_counts: np.ndarray
+    ancestors: np.ndarray
+    score: np.ndarray
+    gain: np.ndarray  # By parent: what adding the arc would bring, cycles aside.
+    loss: np.ndarray  # By slot: what removing the arc would cost.
+    top_gain: np.ndarray  # The largest gain.
+    bound: np.ndarray  # An upper bound on the largest gain that makes no cycle.
+    changed: np.ndarray  # Whether the family was scored since the last kick ended.
+    cache_keys: np.ndarray
+    cache_scores: np.ndarray  # A row has the score with each variable added, and last the score itself.
+
+
+@inner
+def _cached_score(
+    bits: Bits, scorer: Scorer, graph: Graph, child: int, parents: np.ndarray, extended: np.ndarray
+) -> float:
+    """`family_score` through a cache that forgets on collision. Kicks meet the same families again and again."""
+    if not len(graph.cache_keys):
+        return family_score(bits, scorer, child, parents, extended)
+
+    # The key is a sum, so the order of the parents is lost. Their codes are positive, and the child's is negative.
+    child_code = -2 * child - (2 if len(extended) else 1)
+    key = scramble(np.uint64(child_code))
+    for parent in parents:
+        key += scramble(np.uint64(parent + 1))
+    slot = key % np.uint64(len(graph.cache_keys))
+    stored = graph.cache_scores[slot]
+    if graph.cache_keys[slot] != key:
+        graph.cache_keys[slot] = key
+        stored[-1] = family_score(bits, scorer, child, parents, stored[: len(extended)])
+    for candidate in range(len(extended)):
+        extended[candidate] = stored[candidate]
+    return stored[-1]
+
+
+@inner
+def rescore(bits: Bits, scorer: Scorer, graph: Graph, child: int) -> None:
+    """Renew a family's score, gains and losses."""
+    count = graph.parent_counts[child]
+    parents = graph.parents[child, :count]
+    gain = graph.gain[child]
+    no_gains = gain[:0]
+    has_room = count < graph.parents.shape[1]
+    score = _cached_score(bits, scorer, graph, child, parents, gain if has_room else no_gains)
+    graph.score[child] = score
+    graph.changed[child] = True
+
+    entries = bits.cardinalities[child]
+    for parent in parents:
+        gain[parent] = -np.inf
+        entries *= bits.cardinalities[parent]
+    top = -np.inf
+    for parent in range(len(gain)):
+        is_free = graph.rules[child, parent] == FREE
+        table_fits = entries * bits.cardinalities[parent] <= graph.most_entries
+        gain[parent] = gain[parent] - score if has_room & is_free & table_fits else -np.inf
+        if gain[parent] > top:
+            top = gain[parent]
+    graph.top_gain[child] = top
+    graph.bound[child] = top
+
+    if graph.can_remove:
+        last = count - 1
+        for slot in range(count):
+            parents[slot], parents[last] = parents[last], parents[slot]
+            graph.loss[child, slot] = score - _cached_score(bits, scorer, graph, child, parents[:last], no_gains)
+            parents[slot], parents[last] = parents[last], parents[slot]
+
+
+@kernel
+def rescore_from(bits: Bits, scorer: Scorer, graph: Graph, first: int) -> int:
+    """Score one call's families from `first` on. Returns the next child."""
+    for child in range(first, len(graph.score)):
+        if scorer.work[0] > WORK_PER_CALL:
+            return child
+        rescore(bits, scorer, graph, child)
+    return len(graph.score)
+
+
+@kernel
+def add_arc(graph: Graph, parent: int, child: int) -> None:
+    graph.parents[child, graph.parent_counts[child]] = parent
+    graph.parent_counts[child] += 1
+    note_arc(graph.ancestors, parent, child)
+
+
+@inner
+def remove_arc(graph: Graph, child: int, slot: int) -> None:
+    """The child's last parent moves into the slot."""
+    graph.parent_counts[child] -= 1
+    graph.parents[child, slot] = graph.parents[child, graph.parent_counts[child]]
+    note_lost_arcs(graph.ancestors, child, graph.parents, graph.parent_counts)
+    for variable in range(len(graph.bound)):  # An arc that made a cycle may no longer do so.
+        graph.bound[variable] = graph.top_gain[variable]
+
+
+@inner
+def _best_addition(graph: Graph, to_beat: float) -> tuple[int, int]:
+    """The (parent, child) of the largest gain above `to_beat` that makes no cycle, or NONE twice."""
+    while True:
+        child = best_above(graph.bound, to_beat)
+        if child == NONE:
+            return NONE, NONE
+        best = 0.0
+        best_parent = NONE
+        for parent in range(len(graph.bound)):
+            if graph.gain[child, parent] > best and not descends_from(graph.ancestors, parent, child):
+                best = graph.gain[child, parent]
+                best_parent = parent
+        if best == graph.bound[child]:
+            return best_parent, child
+        graph.bound[child] = best
+
+
+@inlined
+def _can_reverse(ancestors: np.ndarray, parents: np.ndarray, slot: int) -> bool:
+    """Whether the arc is the only path from the parent in this slot to the child."""
+    for other in range(len(parents)):
+        if other != slot and descends_from(ancestors, parents[other], parents[slot]):
+            return False
+    return True
+
+
+@inner
+def _best_removal(graph: Graph) -> tuple[float, int, int, bool]:
+    """The gain, child and slot of the best removal or reversal, and whether it is a reversal. The child may be NONE."""
+    best = (LEAST_GAIN, NONE, NONE, False)
+    if not graph.can_remove:
+        return best
+    for child in range(len(graph.score)):
+        parents = graph.parents[child, : graph.parent_counts[child]]
+        for slot in range(len(parents)):
+            if graph.rules[child, parents[slot]] == REQUIRED:
+                continue
+            removal = -graph.loss[child, slot]
+            if removal > best[0]:
+                best = (removal, child, slot, False)
+            reversal = removal + graph.gain[parents[slot], child]
+            if reversal > best[0] and _can_reverse(graph.ancestors, parents, slot):
+                best = (reversal, child, slot, True)
+    return best
+
+
+@kernel
+def climb(bits: Bits, scorer: Scorer, graph: Graph, most_moves: int, most_work: float) -> bool:
+    """Take the best move again and again. Returns whether a local optimum was reached within the two limits."""
+    for _ in range(most_moves):
+        if scorer.work[0] > most_work:
+            break
+        to_beat, old_child, slot, is_reversal = _best_removal(graph)
+        parent, child = _best_addition(graph, to_beat)
+        if child == NONE:
+            if old_child == NONE:
+                return True
+            old_parent = graph.parents[old_child, slot]
+            remove_arc(graph, old_child, slot)
+            rescore(bits, scorer, graph, old_child)
+            if not is_reversal:
+                continue
+            parent = old_child
+            child = old_parent
+        add_arc(graph, parent, child)
+        rescore(bits, scorer, graph, child)
+    return False
