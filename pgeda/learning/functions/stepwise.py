@@ -55,9 +55,10 @@ def _gram_matrix(features: np.ndarray) -> np.ndarray:
     """features @ features.T, in stretches."""
     gram = np.empty((len(features), len(features)))
     for rows in stretches(len(features), _WORK_PER_PRODUCT * features.size):
-        block = features[rows] @ features[: rows.stop].T
-        gram[rows, : rows.stop] = block
-        gram[: rows.stop, rows] = block.T
+        earlier = slice(rows.start)
+        gram[rows, rows] = features[rows] @ features[rows].T  # numpy sees the symmetry, and does half the work.
+        gram[rows, earlier] = features[rows] @ features[earlier].T
+        gram[earlier, rows] = gram[rows, earlier].T
     return gram
 
 
