@@ -141,3 +141,21 @@ def test_alarm_against_the_product_of_its_marginals(data):
     )
     assert pgeda.kl(alarm, product) == pytest.approx(10.059782, abs=1e-5)
     assert pgeda.kl(product, alarm) == np.inf
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda f, seed: pgeda.sample(f, 1, seed),
+        lambda f, seed: pgeda.Exact(f).sample(1, seed),
+        lambda f, seed: pgeda.gibbs(f, seed=seed),
+        lambda f, seed: pgeda.estimate_log_partition(f, seed=seed),
+        lambda f, seed: pgeda.estimate_kl(f, f, seed=seed),
+        lambda f, seed: pgeda.kl_against_sample_size(f, seed=seed),
+        lambda f, seed: pgeda.detect_linkage(f, k=3, seed=seed),
+        lambda f, seed: pgeda.separable_blocks(f, k=3, seed=seed),
+    ],
+)
+def test_a_bad_seed_is_named(call):
+    with pytest.raises(pgeda.InputError, match="seed"):
+        call(problems.trap(5), -1)

@@ -1,19 +1,19 @@
-"""Exact answers about a Boltzmann distribution, by elimination."""
+"""Exact answers about a Boltzmann distribution, p(x) = exp(beta * f(x)) / Z, by elimination."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
 from pgeda._core.arrays import offsets
-from pgeda._core.checks import whole_number
+from pgeda._core.checks import random_generator, whole_number
 from pgeda._core.errors import InputError
 from pgeda._core.limits import MAX_TABLE_ENTRIES, MEMORY_LIMIT, check_limit
 from pgeda.inference.exact.elimination import Elimination, InfeasibleError, Marginals
-from pgeda.interop.coerce import as_adf
+from pgeda.interop.coerce import Model, as_adf
 from pgeda.models.adf import ADF, over
 from pgeda.models.chains import tables_only
 from pgeda.models.frames import decode
@@ -21,6 +21,9 @@ from pgeda.models.terms import join_terms
 
 if TYPE_CHECKING:
     import pandas as pd
+
+# {variable: state}. A mapping's key type is invariant, so the usual ones are spelled out.
+Evidence: TypeAlias = Mapping[Hashable, Hashable] | Mapping[str, Hashable] | Mapping[int, Hashable] | None
 
 
 class Cumulants(NamedTuple):
@@ -41,34 +44,94 @@ class Maximum(NamedTuple):
 
 def forced_states(function: ADF) -> np.ndarray:
     """The state of each variable whose own terms allow only one, and -1 for the others."""
-    allowed, starts = function.allowed_states(), offsets(function.cardinalities)[:-1]
-    last_allowed = np.maximum.reduceat(allowed * np.arange(len(allowed)), starts) - starts
-    return np.where(np.add.reduceat(allowed.astype(np.int64), starts) == 1, last_allowed, -1)
+    allowed = function.allowed_states()
+    starts = offsets(function.cardinalities)[:-1]
+    allowed_count = np.add.reduceat(allowed.astype(np.int64), starts)
+    allowed_positions = np.where(allowed, np.arange(len(allowed)), 0)
+    last_allowed = np.maximum.reduceat(allowed_positions, starts) - starts
+    return np.where(allowed_count == 1, last_allowed, -1)
+
+
+def conditioned(model: Model, evidence: Evidence) -> ADF:
+    """The model's ADF, with the points forbidden that disagree with the evidence."""
+    function = as_adf(model)
+    return function if evidence is None else function.given(evidence)
 
 
 class Exact:
-    """The distribution exp(beta * f) / Z of an ADF or a pgmpy model, given {variable: state} as `evidence`.
+    """The distribution exp(beta * f) / Z, with exact answers by bucket elimination.
 
-    Each answer works out its memory first, and raises `TooWideError` past `memory_limit` bytes.
+    Each answer is computed when first asked for. Its cost grows exponentially with `width`, and not with n.
+
+    Parameters
+    ----------
+    model : ADF or pgmpy model
+        The function f. For a pgmpy model it is the sum of the logs of the factors.
+    beta : float
+        The inverse temperature.
+    evidence : dict, optional
+        {variable: state}. Points that disagree are forbidden.
+    memory_limit : float
+        The most bytes that one answer may take. It works out its need before it starts.
+
+    Attributes
+    ----------
+    function : ADF
+        f, with the evidence.
+    beta : float
+        The inverse temperature.
+
+    Raises
+    ------
+    TooWideError
+        If no order is found that could be followed, or later if an answer needs more than `memory_limit`.
+    InfeasibleError
+        From an answer that needs a distribution, if every point is forbidden.
+
+    Examples
+    --------
+    >>> import pgeda
+    >>> exact = pgeda.Exact(pgeda.problems.trap(100), beta=2.0)
+    >>> exact.width, exact.maximum.value
+    (4, 100.0)
+    >>> round(exact.log_partition)
+    205
     """
 
     def __init__(
-        self,
-        model: Any,
-        beta: float = 1.0,
-        evidence: Mapping[Any, Hashable] | None = None,
-        memory_limit: float = MEMORY_LIMIT,
+        self, model: Model, beta: float = 1.0, evidence: Evidence = None, memory_limit: float = MEMORY_LIMIT
     ) -> None:
-        self.function = as_adf(model).given(evidence) if evidence is not None else as_adf(model)
-        self.beta, self._expanded = beta, tables_only(self.function)
-        self._weights = self._expanded.scaled(beta).terms
+        self.function = conditioned(model, evidence)
+        self.beta = beta
+        self._expanded = tables_only(self.function)
+        self._log_weights = self._expanded.scaled(beta).terms
         self.plan = Elimination(self._expanded.terms, forced_states(self._expanded), memory_limit)
 
     def at(self, beta: float) -> Exact:
-        """The same function at another beta, with the same elimination order."""
+        """The same function at another beta, without a new search for an order.
+
+        Parameters
+        ----------
+        beta : float
+            The inverse temperature.
+
+        Returns
+        -------
+        Exact
+
+        Examples
+        --------
+        >>> import pgeda
+        >>> uniform = pgeda.Exact(pgeda.problems.onemax(10)).at(0.0)
+        >>> round(uniform.cumulants.mean, 6)
+        5.0
+        """
         other = Exact.__new__(Exact)
-        other.function, other._expanded, other.plan = self.function, self._expanded, self.plan
-        other.beta, other._weights = beta, self._expanded.scaled(beta).terms
+        other.function = self.function
+        other.beta = beta
+        other._expanded = self._expanded
+        other._log_weights = self._expanded.scaled(beta).terms
+        other.plan = self.plan
         return other
 
     @property
@@ -79,38 +142,61 @@ class Exact:
     @cached_property
     def log_partition(self) -> float:
         """ln Z, which is -inf if every point is forbidden."""
-        return self.plan.log_partition(self._weights.values) + self._weights.constant
+        return self.plan.log_partition(self._log_weights.values) + self._log_weights.constant
 
     def _values_if_feasible(self) -> np.ndarray:
-        if self._weights.constant == -np.inf:
+        if self._log_weights.constant == -np.inf:
             raise InfeasibleError
-        return self._weights.values
+        return self._log_weights.values
 
     @cached_property
-    def flat_marginals(self) -> Marginals:
+    def _flat_marginals(self) -> Marginals:
         return self.plan.marginals(self._values_if_feasible())
 
     @property
     def marginals(self) -> dict[Hashable, np.ndarray]:
         """Each variable's probabilities, by name."""
         starts = offsets(self._expanded.cardinalities)
-        return dict(zip(self.function.names, np.split(self.flat_marginals.of_states, starts[1:])))
+        by_variable = np.split(self._flat_marginals.of_states, starts[1:])
+        return dict(zip(self.function.names, by_variable))
 
     def joint_marginals(self, scopes: Sequence[Sequence[Hashable]]) -> list[np.ndarray]:
-        """The joint probabilities of each group of variables, with one axis for each."""
-        function = self._expanded
-        scopes = [[self.function.variables.index(variable) for variable in scope] for scope in scopes]
-        shapes = [function.variables.cardinalities[scope] for scope in scopes]
-        check_limit("entries in the marginals", sum(np.prod(shape, dtype=float) for shape in shapes), MAX_TABLE_ENTRIES)
-        probes = over(function.variables, scopes, [np.zeros(shape) for shape in shapes])  # type: ignore[arg-type]
-        terms = join_terms(probes.terms, self._weights._replace(values=self._values_if_feasible()))
-        of_terms = Elimination(terms, self.plan.fixed, self.plan.memory_limit).marginals(terms.values).of_terms
-        return [table.reshape(shape) for table, shape in zip(np.split(of_terms, probes.terms.table_start[1:]), shapes)]
+        """The joint probabilities of some groups of variables.
+
+        Parameters
+        ----------
+        scopes : list of lists
+            The variables of each group, by name or position. They need not share a term.
+
+        Returns
+        -------
+        list of numpy.ndarray
+            A table for each group, with an axis for each of its variables.
+
+        Examples
+        --------
+        >>> import pgeda
+        >>> (table,) = pgeda.Exact(pgeda.problems.parity(3)).joint_marginals([["x0", "x2"]])
+        >>> table.round(6).tolist()
+        [[0.25, 0.25], [0.25, 0.25]]
+        """
+        variables = self._expanded.variables
+        positions = [[self.function.variables.index(variable) for variable in scope] for scope in scopes]
+        shapes = [variables.cardinalities[scope] for scope in positions]
+        entries = sum(np.prod(shape, dtype=float) for shape in shapes)
+        check_limit("entries in the marginals", entries, MAX_TABLE_ENTRIES)
+
+        # A term of zeros changes no probability, and elimination finds the marginal of every term.
+        zeros = over(variables, positions, [np.zeros(shape) for shape in shapes]).terms
+        terms = join_terms(zeros, self._log_weights._replace(values=self._values_if_feasible()))
+        plan = Elimination(terms, self.plan.fixed, self.plan.memory_limit)
+        tables = np.split(plan.marginals(terms.values).of_terms, zeros.table_start[1:])
+        return [table.reshape(shape) for table, shape in zip(tables, shapes)]
 
     @property
     def entropy(self) -> float:
-        """In nats."""
-        return self.flat_marginals.entropy
+        """The entropy in nats."""
+        return self._flat_marginals.entropy
 
     @cached_property
     def cumulants(self) -> Cumulants:
@@ -118,25 +204,93 @@ class Exact:
         return self.cumulants_of(self.function)
 
     def cumulants_of(self, observed: ADF) -> Cumulants:
-        """The same for another function with the same scopes."""
-        terms = (self._expanded if observed is self.function else tables_only(observed)).terms
-        if terms.values.shape != self._weights.values.shape or not np.array_equal(terms.scope, self._weights.scope):
+        """The first four cumulants of another function under this distribution.
+
+        Parameters
+        ----------
+        observed : ADF
+            A function with the same scopes.
+
+        Returns
+        -------
+        Cumulants
+            A named tuple of `mean`, `variance`, `third` and `fourth`.
+
+        Raises
+        ------
+        InputError
+            If the scopes differ.
+
+        Examples
+        --------
+        >>> import pgeda
+        >>> f = pgeda.problems.onemax(10)
+        >>> round(pgeda.Exact(f, beta=0.0).cumulants_of(f.scaled(2)).variance, 6)
+        10.0
+        """
+        expanded = self._expanded if observed is self.function else tables_only(observed)
+        terms = expanded.terms
+        own = self._log_weights
+        if terms.values.shape != own.values.shape or not np.array_equal(terms.scope, own.scope):
             raise InputError("the observed function must have the same scopes")
-        mean, *others = self.plan.cumulants(self._values_if_feasible(), terms.values).tolist()
-        return Cumulants(mean + terms.constant, *others)
+        mean, variance, third, fourth = self.plan.cumulants(self._values_if_feasible(), terms.values).tolist()
+        return Cumulants(mean + terms.constant, variance, third, fourth)
 
     @cached_property
     def maximum(self) -> Maximum:
         """The maximum of f itself, with its assignment."""
-        x = self.plan.maximum(self._expanded.terms.values)[1][: self.function.n]
+        _, states = self.plan.maximum(self._expanded.terms.values)
+        x = states[: self.function.n]
         value = self.function(x)
         return Maximum(value, x if value > -np.inf else None)
 
     def draw(self, size: int, rng: np.random.Generator) -> np.ndarray:
+        """Independent draws, as state indices.
+
+        Parameters
+        ----------
+        size : int
+            The number of points.
+        rng : numpy.random.Generator
+            The source of randomness.
+
+        Returns
+        -------
+        numpy.ndarray
+            A row for each variable and a column for each point.
+
+        Examples
+        --------
+        >>> import numpy as np, pgeda
+        >>> pgeda.Exact(pgeda.problems.onemax(3)).draw(5, np.random.default_rng(0)).shape
+        (3, 5)
+        """
         points = self._expanded.variables.empty_population(size)
         self.plan.sample(self._values_if_feasible(), points, rng)
         return points[: self.function.n]
 
     def sample(self, size: int, seed: int | None = None) -> pd.DataFrame:
-        """Independent draws, as a table of state names."""
-        return decode(self.function.variables, self.draw(whole_number("size", size, 0), np.random.default_rng(seed)))
+        """Independent draws, as a table of state names.
+
+        Parameters
+        ----------
+        size : int
+            The number of points.
+        seed : int, optional
+            The same seed gives the same points.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each point and a column for each variable.
+
+        Examples
+        --------
+        >>> import pgeda
+        >>> pgeda.Exact(pgeda.problems.onemax(3), beta=50.0).sample(2, seed=1)
+           x0  x1  x2
+        0   1   1   1
+        1   1   1   1
+        """
+        points = self.draw(whole_number("size", size, 0), random_generator(seed))
+        return decode(self.function.variables, points)

@@ -1,5 +1,6 @@
 """Bucket elimination on flat terms: the plan, its memory, and the runs of each pass."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,13 +11,22 @@ from pgeda._core.deadline import check_deadline
 from pgeda._core.errors import InputError, TooLargeError
 from pgeda._core.limits import MEMORY_LIMIT
 from pgeda._core.streams import random_stream
-from pgeda.inference.exact import buckets as passes
-from pgeda.inference.exact.orders import WIDEST, CliqueTree, Hypergraph, best_tree, depth_first
+from pgeda.inference import pacing
+from pgeda.inference.exact import passes
+from pgeda.inference.exact.buckets import Buckets, Stage
+from pgeda.inference.exact.graphs import WIDEST, Hypergraph
+from pgeda.inference.exact.orders import CliqueTree, best_tree, depth_first, positions_in
 from pgeda.models.terms import Terms, term_of_slot
 
-_ENTRIES_PER_CALL = 2**24  # Python gets control back this often, for Ctrl-C and time limits.
-_MOST_ENTRIES = 2.0**38
-_SAMPLING_LANES = 1024
+_MOST_ENTRIES = 2.0**38  # At a few nanoseconds an entry, one pass over more would take upwards of ten minutes.
+_ENTRIES_PER_SUBTOTAL = 2**24  # The entropy is added up in subtotals, which keeps its rounding error small.
+_SAMPLING_LANES = 1024  # Points drawn at once, so that the scratch rows stay in the cache.
+_FLOAT_BYTES = 8
+
+# The work of a pass in table look-ups. It only decides where calls are cut.
+_WORK_PER_INPUT = 250  # Laying out one input of a bucket.
+_WORK_PER_REDUCTION = 4  # An exponential, or the first write to a page of memory.
+_MARGINAL_EFFORT = 2  # The pass of marginals both reads and writes each input.
 
 
 class TooWideError(TooLargeError):
@@ -37,12 +47,84 @@ class Marginals(NamedTuple):
     log_partition: float
 
 
+class _Placement(NamedTuple):
+    """Where each factor starts in an arena, and that arena's length."""
+
+    start: np.ndarray
+    length: int
+
+
 def free_sets(terms: Terms, fixed: np.ndarray) -> Hypergraph:
     """The scopes without the fixed variables, which are left with one state."""
+    cardinalities = np.where(fixed < 0, terms.cardinalities, 1)
     is_free = fixed[terms.scope] < 0
-    return Hypergraph(
-        np.where(fixed < 0, terms.cardinalities, 1), offsets(is_free)[terms.scope_start], terms.scope[is_free]
+    return Hypergraph(cardinalities, offsets(is_free)[terms.scope_start], terms.scope[is_free])
+
+
+def _within_reach(tree: CliqueTree | None) -> CliqueTree:
+    if tree is None:
+        raise TooWideError(f"exact inference is out of reach: every order found has a width over {WIDEST}")
+    if tree.entries > _MOST_ENTRIES:
+        raise TooWideError(
+            f"exact inference is out of reach: the best order found has width {tree.width} "
+            f"and {tree.entries:.2g} table entries"
+        )
+    return tree
+
+
+def _clamped_starts(terms: Terms, fixed: np.ndarray) -> np.ndarray:
+    """Each table's first entry that agrees with the fixed variables."""
+    shift_of_slot = np.maximum(fixed, 0)[terms.scope] * terms.stride
+    shift_of_term = np.diff(offsets(shift_of_slot)[terms.scope_start])
+    return terms.table_start[:-1] + shift_of_term
+
+
+def _message_strides(tree: CliqueTree, cardinalities: np.ndarray) -> np.ndarray:
+    """For each slot of each separator, the product of the sizes of the later ones."""
+    # One running sum of logarithms serves all separators. It needs the extra precision to round to the right products.
+    log_sizes = np.cumsum(np.log2(cardinalities)[tree.separator].astype(np.longdouble))
+    last_slot = np.repeat(tree.separator_start[1:] - 1, np.diff(tree.separator_start))
+    log_strides = (log_sizes[last_slot] - log_sizes).astype(float)
+    return np.rint(np.exp2(log_strides)).astype(np.int64)
+
+
+def _fill_buckets(terms: Terms, fixed: np.ndarray, sets: Hypergraph, tree: CliqueTree) -> Buckets:
+    """Put each factor in the bucket of its first variable. Those of no free variable go in an extra one, the last."""
+    n = len(fixed)
+    is_free = fixed[terms.scope] < 0
+    bucket_of_term = np.full(len(terms.is_indicator), n)
+    np.minimum.at(bucket_of_term, term_of_slot(terms)[is_free], positions_in(tree.order)[sets.scope])
+    bucket_of_message = np.where(tree.parent < 0, n, tree.parent)
+    bucket_of_factor = np.concatenate([bucket_of_term, bucket_of_message])
+    check_deadline()
+    inputs = np.argsort(bucket_of_factor, kind="stable")
+    check_deadline()
+    return Buckets(
+        cardinalities=sets.cardinalities,
+        variable=tree.order,
+        input_start=offsets(np.bincount(bucket_of_factor, minlength=n + 1)),
+        inputs=inputs,
+        scope_start=np.concatenate([sets.scope_start[:-1], tree.separator_start + len(sets.scope)]),
+        scope=np.concatenate([sets.scope, tree.separator]),
+        stride=np.concatenate([terms.stride[is_free], _message_strides(tree, sets.cardinalities)]),
+        first_message=len(bucket_of_term),
     )
+
+
+def _new_arena(values: np.ndarray, placement: _Placement) -> np.ndarray:
+    arena = np.empty(placement.length)
+    arena[: len(values)] = values
+    return arena
+
+
+def _stages(schedule: np.ndarray, work_start: np.ndarray, effort: int = 1) -> Iterator[Stage]:
+    """Cut a pass into calls: of many small buckets, or of a piece of a large one."""
+    for part in pacing.parts(work_start, effort):
+        work = int(work_start[part.stop] - work_start[part.start]) * effort
+        pieces = pacing.calls_for(work)
+        for piece in range(pieces):
+            check_deadline()
+            yield Stage(schedule[part], piece, pieces)
 
 
 class Elimination:
@@ -54,148 +136,145 @@ class Elimination:
     def __init__(
         self, terms: Terms, fixed: np.ndarray, memory_limit: float = MEMORY_LIMIT, tree: CliqueTree | None = None
     ) -> None:
-        self.terms, self.memory_limit = terms, memory_limit
-        self.fixed = fixed = np.where(terms.cardinalities == 1, 0, fixed)
-        sets = free_sets(terms, fixed)
-        tree = tree or best_tree(sets)
-        if tree is None:
-            raise TooWideError(f"exact inference is out of reach: every order found has a width over {WIDEST}")
-        if tree.entries > _MOST_ENTRIES:
-            raise TooWideError(
-                f"exact inference is out of reach: the best order found has width {tree.width} "
-                f"and {tree.entries:.2g} table entries"
-            )
-        self.tree, n = tree, len(fixed)
-        self.sizes = tree.message_size.astype(np.int64)
-        self.schedule, self._depth = depth_first(tree)
-        clamped = np.maximum(fixed, 0)[terms.scope] * terms.stride
-        self._term_start = terms.table_start[:-1] + np.diff(offsets(clamped)[terms.scope_start])
+        self.terms = terms
+        self.memory_limit = memory_limit
+        self.fixed = np.where(terms.cardinalities == 1, 0, fixed)
+        sets = free_sets(terms, self.fixed)
+        self.tree = _within_reach(tree or best_tree(sets))
+        self._buckets = _fill_buckets(terms, self.fixed, sets, self.tree)
+        self._scalars = self._buckets.inputs[self._buckets.input_start[-2] :]  # Their sum is the answer.
+        self._term_start = _clamped_starts(terms, self.fixed)
+        self._message_size = self.tree.message_size.astype(np.int64)
+        self._schedule, self._depth = depth_first(self.tree)
 
-        position = np.empty(n, np.int64)
-        position[tree.order] = np.arange(n)
-        bucket_of_term = np.full(len(self._term_start), n)
-        is_free = fixed[terms.scope] < 0
-        np.minimum.at(bucket_of_term, term_of_slot(terms)[is_free], position[sets.scope])
-        bucket_of = np.concatenate([bucket_of_term, np.where(tree.parent < 0, n, tree.parent)])
-        inputs, input_start = (np.argsort(bucket_of, kind="stable"), offsets(np.bincount(bucket_of, minlength=n + 1)))
-        self._scalars = inputs[input_start[n] :]  # Factors of no free variable: their sum is the answer.
-
-        log_sizes = np.cumsum(np.log2(sets.cardinalities)[tree.separator].astype(np.longdouble))
-        last_slot = np.repeat(tree.separator_start[1:] - 1, np.diff(tree.separator_start))
-        message_strides = np.rint(np.exp2((log_sizes[last_slot] - log_sizes).astype(float))).astype(np.int64)
-        self.buckets = passes.Buckets(
-            sets.cardinalities,
-            tree.order,
-            input_start,
-            inputs,
-            np.concatenate([sets.scope_start[:-1], tree.separator_start + len(sets.scope)]),
-            np.concatenate([sets.scope, tree.separator]),
-            np.concatenate([terms.stride[is_free], message_strides]),
-            len(bucket_of_term),
-        )
+        self._states = sets.cardinalities[self.tree.order]
+        self._input_count = np.diff(self._buckets.input_start[:-1])
+        work = self._states * self._message_size * (self._input_count + _WORK_PER_REDUCTION)
+        work += _WORK_PER_INPUT * (self._input_count + 1)
+        self._work = work
+        self._work_start = offsets(work[self._schedule])
 
     @cached_property
-    def _kept(self) -> tuple[np.ndarray, int]:
-        """Where each factor starts in an arena that keeps every message, and that arena's length."""
-        starts = offsets(self.sizes) + len(self.terms.values)
-        return np.concatenate([self._term_start, starts[:-1]]), int(starts[-1])
+    def _kept(self) -> _Placement:
+        """An arena that keeps every message."""
+        starts = offsets(self._message_size) + len(self.terms.values)
+        return _Placement(np.concatenate([self._term_start, starts[:-1]]), int(starts[-1]))
 
     @cached_property
-    def _reused(self) -> tuple[np.ndarray, int]:
-        """The same for two stacks, of even and odd depth: a bucket pushes on one and pops its inputs off the other."""
-        parent, n = self.tree.parent, len(self.sizes)
-        popped = np.bincount(parent[parent >= 0], self.sizes[parent >= 0], n).astype(np.int64)[self.schedule]
-        starts, length = np.empty(n, np.int64), len(self.terms.values)
+    def _reused(self) -> _Placement:
+        """Two stacks, of even and odd depth: a bucket pushes its message on one and pops its inputs off the other."""
+        n = len(self._schedule)
+        has_parent = self.tree.parent >= 0
+        received = np.bincount(self.tree.parent[has_parent], self._message_size[has_parent], n).astype(np.int64)
+        pushed = self._message_size[self._schedule]
+        popped = received[self._schedule]
+        starts = np.empty(n, np.int64)
+        length = len(self.terms.values)
         for parity in (0, 1):
-            pushes = self._depth[self.schedule] % 2 == parity
-            heights = offsets(np.where(pushes, self.sizes[self.schedule], -popped))
-            starts[self.schedule[pushes]] = length + heights[:-1][pushes]
+            pushes = self._depth[self._schedule] % 2 == parity
+            heights = offsets(np.where(pushes, pushed, -popped))
+            starts[self._schedule[pushes]] = length + heights[:-1][pushes]
             length += int(heights.max())
-        return np.concatenate([self._term_start, starts]), length
+        return _Placement(np.concatenate([self._term_start, starts]), length)
 
-    def _reserve(self, size: float) -> None:
+    @cached_property
+    def _downward_runs(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The schedule backwards, in runs that have one subtotal of the entropy each, with their `work_start`."""
+        entries = np.cumsum((self._states * self._message_size)[self._schedule])
+        runs = [self._schedule]
+        if entries[-1] > _ENTRIES_PER_SUBTOTAL:
+            cuts = np.flatnonzero(np.diff(entries // _ENTRIES_PER_SUBTOTAL)) + 1
+            runs = np.split(self._schedule, cuts)
+        backwards = [run[::-1].copy() for run in reversed(runs)]
+        return [(run, offsets(self._work[run])) for run in backwards]
+
+    def _require_memory(self, size: float) -> None:
         if size > self.memory_limit:
             raise TooWideError(
                 f"exact inference needs {size / 2**30:.3g} GiB, past the limit of {self.memory_limit / 2**30:.3g}: "
                 f"the best order found has width {self.tree.width}"
             )
 
-    def _arena(self, values: np.ndarray, length: int) -> np.ndarray:
-        arena = np.empty(length)
-        arena[: len(values)] = values
+    def _total(self, arena: np.ndarray, placement: _Placement) -> float:
+        return float(arena[placement.start[self._scalars]].sum())
+
+    def _summed(self, values: np.ndarray, placement: _Placement) -> np.ndarray:
+        """The arena after a pass of sums."""
+        arena = _new_arena(values, placement)
+        for stage in _stages(self._schedule, self._work_start):
+            passes.pass_sums(self._buckets, stage, arena, placement.start)
         return arena
 
-    def _stages(self) -> list[np.ndarray]:
-        if self.tree.entries <= _ENTRIES_PER_CALL:
-            return [self.schedule]
-        work = np.cumsum((self.sizes * self.buckets.cardinalities[self.tree.order])[self.schedule])
-        return np.split(self.schedule, np.flatnonzero(np.diff(work // _ENTRIES_PER_CALL)) + 1)
-
-    def _total(self, arena: np.ndarray, start: np.ndarray) -> float:
-        return float(arena[start[self._scalars]].sum())
-
-    def _summed(self, values: np.ndarray, start: np.ndarray, length: int) -> np.ndarray:
-        arena = self._arena(values, length)
-        for stage in self._stages():
-            passes.pass_sums(self.buckets, stage, arena, start)
+    def _all_messages(self, values: np.ndarray, other_entries: int = 0) -> np.ndarray:
+        self._require_memory(_FLOAT_BYTES * (self._kept.length + other_entries))
+        arena = self._summed(values, self._kept)
+        if self._total(arena, self._kept) == -np.inf:
+            raise InfeasibleError
         return arena
 
     def log_partition(self, values: np.ndarray) -> float:
-        start, length = self._reused
-        self._reserve(8 * length)
-        return self._total(self._summed(values, start, length), start)
+        self._require_memory(_FLOAT_BYTES * self._reused.length)
+        return self._total(self._summed(values, self._reused), self._reused)
 
     def maximum(self, values: np.ndarray) -> tuple[float, np.ndarray]:
         """The maximum, with a point that attains it."""
-        (start, length), choice_start = self._reused, offsets(self.sizes)
+        placement = self._reused
+        choice_start = offsets(self._message_size)
         choice_type = np.min_scalar_type(self.terms.cardinalities.max() - 1)
-        self._reserve(8 * length + choice_type.itemsize * choice_start[-1])
-        arena, choices = self._arena(values, length), np.empty(choice_start[-1], choice_type)
-        for stage in self._stages():
-            check_deadline()
-            passes.pass_maxima(self.buckets, stage, arena, start, choices, choice_start)
+        self._require_memory(_FLOAT_BYTES * placement.length + choice_type.itemsize * choice_start[-1])
+        arena = _new_arena(values, placement)
+        choices = np.empty(choice_start[-1], choice_type)
+        for stage in _stages(self._schedule, self._work_start):
+            passes.pass_maxima(self._buckets, stage, arena, placement.start, choices, choice_start)
         point = np.zeros(len(self.fixed), np.int64)
-        passes.read_choices(self.buckets, choices, choice_start, point)
-        return self._total(arena, start), np.maximum(point, self.fixed)
-
-    def _all_messages(self, values: np.ndarray, other_entries: int = 0) -> np.ndarray:
-        start, length = self._kept
-        self._reserve(8 * (length + other_entries))
-        arena = self._summed(values, start, length)
-        if self._total(arena, start) == -np.inf:
-            raise InfeasibleError
-        return arena
+        passes.read_choices(self._buckets, choices, choice_start, point)
+        return self._total(arena, placement), np.maximum(point, self.fixed)
 
     def marginals(self, values: np.ndarray) -> Marginals:
-        (start, _), (belief_start, belief_length) = self._kept, self._reused
+        belief_start, belief_length = self._reused
         arena = self._all_messages(values, belief_length)
-        beliefs, state_start = np.zeros(belief_length), offsets(self.terms.cardinalities)
+        beliefs = np.zeros(belief_length)
         beliefs[belief_start[self._scalars]] = 1.0
-        of_states, first_state = np.zeros(state_start[-1]), state_start[:-1] + np.maximum(self.fixed, 0)
+        state_start = offsets(self.terms.cardinalities)
+        of_states = np.zeros(state_start[-1])
+        first_state = state_start[:-1] + np.maximum(self.fixed, 0)
+        start = self._kept.start
         entropy = 0.0
-        for stage in reversed(self._stages()):
-            entropy += passes.pass_marginals(
-                self.buckets, stage[::-1].copy(), arena, start, beliefs, belief_start, of_states, first_state
-            )
-        return Marginals(beliefs[: len(values)].copy(), of_states, entropy, self._total(arena, start))
+        for run, work_start in self._downward_runs:
+            subtotal = 0.0
+            for stage in _stages(run, work_start, _MARGINAL_EFFORT):
+                subtotal = passes.pass_marginals(
+                    self._buckets, stage, arena, start, beliefs, belief_start, of_states, first_state, subtotal
+                )
+            entropy += subtotal
+        return Marginals(beliefs[: len(values)].copy(), of_states, entropy, self._total(arena, self._kept))
 
     def cumulants(self, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
         """The first four cumulants of the sum of the `observed` terms, under the weights exp(values)."""
-        start, length = self._reused
-        self._reserve(5 * 8 * length)
-        arenas = np.zeros((5, length))
-        arenas[0, : len(values)], arenas[1, : len(values)] = values, np.where(values > -np.inf, observed, 0.0)
-        for stage in self._stages():
-            passes.pass_cumulants(self.buckets, stage, arenas, start)
-        if self._total(arenas[0], start) == -np.inf:
+        placement = self._reused
+        self._require_memory(passes.CUMULANT_ARENAS * _FLOAT_BYTES * placement.length)
+        arenas = np.zeros((passes.CUMULANT_ARENAS, placement.length))
+        arenas[0, : len(values)] = values
+        arenas[1, : len(values)] = np.where(values > -np.inf, observed, 0.0)
+        for stage in _stages(self._schedule, self._work_start, passes.CUMULANT_ARENAS):
+            passes.pass_cumulants(self._buckets, stage, arenas, placement.start)
+        if self._total(arenas[0], placement) == -np.inf:
             raise InfeasibleError
-        return arenas[1:, start[self._scalars]].sum(axis=1)
+        return arenas[1:, placement.start[self._scalars]].sum(axis=1)
 
     def sample(self, values: np.ndarray, points: np.ndarray, rng: np.random.Generator) -> None:
         """Fill a population with independent draws."""
-        arena, stream, size = self._all_messages(values), random_stream(rng), points.shape[1]
+        arena = self._all_messages(values)
+        stream = random_stream(rng)
+        last_first = np.arange(len(self.fixed) - 1, -1, -1)
+        widths = np.diff(self.tree.separator_start)
+        work_per_lane = self._states * _WORK_PER_REDUCTION + self._input_count * (self._states + widths)
+        work_start = offsets(work_per_lane[::-1])
+        size = points.shape[1]
         for first in range(0, size, _SAMPLING_LANES):
-            passes.draw_points(
-                self.buckets, arena, self._kept[0], stream, points, first, min(_SAMPLING_LANES, size - first)
-            )
-        points[self.fixed >= 0] = self.fixed[self.fixed >= 0, None]
+            lanes = min(_SAMPLING_LANES, size - first)
+            for part in pacing.parts(work_start, lanes):
+                schedule = last_first[part]
+                passes.draw_points(self._buckets, schedule, arena, self._kept.start, stream, points, first, lanes)
+        is_fixed = self.fixed >= 0
+        points[is_fixed] = self.fixed[is_fixed, None]

@@ -4,8 +4,7 @@ A bit's log-odds are beta times its field, f(bit = 1) - f(bit = 0). The chains a
 innermost loop, in float32, so one instruction serves many of them.
 """
 
-from collections import defaultdict
-from typing import NamedTuple
+import math
 
 import numpy as np
 
@@ -13,120 +12,37 @@ from pgeda._core.arrays import offsets
 from pgeda._core.compiled import inlined, reordering
 from pgeda._core.streams import lane_bits, random_word
 from pgeda._core.vector_math import is_drawn, logistic_noise
-from pgeda.models.terms import Terms
+from pgeda.inference import pacing
+from pgeda.inference.sampling.fields import NEIGHBOURS_AT_ONCE, Fields
 
-_WIDEST_TABLE, _WIDEST_INDICATOR = 5, 32
-_FEWEST_LANES = 8
+_FEWEST_LANES = 8  # Fewer chains would leave most of each vector empty, so they run one by one.
+_LINE_BYTES = 64
+_LINE_FLOATS = 16
+_LARGEST_BETA = 1e30  # Times a field of at most 1, it is still a float32.
+_LOOKUPS_PER_TURN = 2**24  # Chains that run one by one take turns this long. A change would alter seeded results.
 
+# The cost of a sweep in one lane, in table look-ups.
+_WORK_PER_BIT = 0.5
+_WORK_PER_NEIGHBOUR = 0.035
+_WORK_PER_LITERAL = 0.12
 
-class Fields(NamedTuple):
-    """Bit v's field is bias[v] + sum of weight * neighbour + sum of coefficient * product of literals.
-
-    The neighbours come in fours, padded with zero weights. A literal is |bit - negated|.
-    """
-
-    order: np.ndarray
-    bias: np.ndarray
-    neighbour_start: np.ndarray
-    neighbours: np.ndarray
-    weights: np.ndarray
-    product_start: np.ndarray
-    coefficients: np.ndarray
-    literal_start: np.ndarray
-    literals: np.ndarray
-    negated: np.ndarray
-
-
-def suits(terms: Terms) -> bool:
-    widest = np.where(terms.is_indicator, _WIDEST_INDICATOR, _WIDEST_TABLE)
-    return bool((terms.cardinalities == 2).all() and (np.diff(terms.scope_start) <= widest).all())
-
-
-def _monomials(terms: Terms) -> dict[int, list[np.ndarray]]:
-    """By degree: the coefficients, variables and negations of the products of literals that sum to the function."""
-    found = defaultdict(list)
-    kinds = 2 * np.diff(terms.scope_start) + terms.is_indicator
-    for kind in np.flatnonzero(np.bincount(kinds)).tolist():
-        (arity, is_indicator), group = divmod(kind, 2), np.flatnonzero(kinds == kind)
-        slots = terms.scope_start[group, None] + np.arange(arity)
-        scopes = terms.scope[slots]
-        values = terms.values[terms.table_start[group, None] + np.arange(2 if is_indicator else 2**arity)]
-        if is_indicator and arity > 2:
-            found[arity].append((values[:, 1] - values[:, 0], scopes, 1 - terms.stride[slots]))
-            continue
-        if is_indicator:
-            matched = terms.stride[slots] @ 2 ** np.arange(arity)[::-1]
-            values = np.where(np.arange(2**arity) == matched[:, None], values[:, 1:], values[:, :1])
-        for axis in range(arity):  # The Möbius transform.
-            halves = values.reshape(len(group), 2**axis, 2, -1)
-            halves[:, :, 1] -= halves[:, :, 0]
-        for subset in range(1, 2**arity):
-            members = scopes[:, [axis for axis in range(arity) if subset >> (arity - 1 - axis) & 1]]
-            found[members.shape[1]].append((values[:, subset], members, np.zeros_like(members)))
-    joined = {degree: [np.concatenate(parts) for parts in zip(*groups)] for degree, groups in found.items()}
-    return {degree: [part[parts[0] != 0] for part in parts] for degree, parts in joined.items()}
-
-
-def build_fields(terms: Terms, order: np.ndarray, unit: float) -> Fields:
-    """The fields of f / unit, for updating the bits in `order`."""
-    n, monomials = len(terms.cardinalities), _monomials(terms)
-    coefficients, members, _ = monomials.pop(1, [np.zeros(0), np.zeros((0, 1), np.int64), np.zeros(0)])
-    bias = np.bincount(members[:, 0], coefficients / unit, n)
-
-    coefficients, members, _ = monomials.pop(2, [np.zeros(0), np.zeros((0, 2), np.int64), np.zeros(0)])
-    keys, merged = np.unique((members * n + members[:, ::-1]).ravel(), return_inverse=True)
-    degrees = np.bincount(keys // n, minlength=n)
-    neighbour_start = offsets(np.maximum(-(-degrees // 4), 1) * 4)
-    places = np.arange(len(keys)) + np.repeat(neighbour_start[:-1] - offsets(degrees)[:-1], degrees)
-    neighbours, weights = np.zeros(neighbour_start[-1], np.uint32), np.zeros(neighbour_start[-1], np.float32)
-    neighbours[places], weights[places] = (keys % n, np.bincount(merged, np.repeat(coefficients / unit, 2), len(keys)))
-
-    parts = [[np.zeros(0, np.int64)] * 5]
-    for degree, (coefficients, members, negations) in monomials.items():
-        for own in range(degree):
-            signed, lengths = (coefficients / unit * (1 - 2 * negations[:, own]), np.full(len(members), degree - 1))
-            parts.append(
-                [
-                    members[:, own],
-                    signed,
-                    lengths,
-                    np.delete(members, own, 1).ravel(),
-                    np.delete(negations, own, 1).ravel(),
-                ]
-            )
-    owners, coefficients, lengths, literals, negated = (np.concatenate(column) for column in zip(*parts))
-    by_owner, literals_by_owner = (
-        np.argsort(owners, kind="stable"),
-        np.argsort(np.repeat(owners, lengths), kind="stable"),
-    )
-    return Fields(
-        order.astype(np.uint32),
-        bias.astype(np.float32),
-        neighbour_start.astype(np.uint64),
-        neighbours,
-        weights,
-        offsets(np.bincount(owners, minlength=n)).astype(np.uint64),
-        coefficients[by_owner].astype(np.float32),
-        offsets(lengths[by_owner]).astype(np.uint64),
-        literals[literals_by_owner].astype(np.uint32),
-        negated[literals_by_owner].astype(np.float32),
-    )
+# These only decide where calls are cut, and allow for rows that miss the cache.
+_COLD_WORK_PER_ROW = 0.5
+_COLD_WORK_PER_COPY = 2
 
 
 @inlined
 def _add_products(fields: Fields, variable: int, bits: np.ndarray, field: np.ndarray, partial: np.ndarray) -> None:
+    """Each product has a first and a last literal. Only those with more need the row `partial`."""
     for product in range(fields.product_start[variable], fields.product_start[variable + 1]):
-        first, last = (
-            np.int64(fields.literal_start[product]),
-            np.int64(fields.literal_start[product + np.uint64(1)]) - 1,
-        )
-        coefficient, head, head_negated = (
-            fields.coefficients[product],
-            bits[fields.literals[first]],
-            fields.negated[first],
-        )
+        first = np.int64(fields.literal_start[product])
+        last = np.int64(fields.literal_start[product + np.uint64(1)]) - 1
+        coefficient = fields.coefficients[product]
+        head = bits[fields.literals[first]]
+        head_negated = fields.negated[first]
         for literal in range(first + 1, last):
-            row, negated = bits[fields.literals[literal]], fields.negated[literal]
+            row = bits[fields.literals[literal]]
+            negated = fields.negated[literal]
             if literal == first + 1:
                 for lane in range(len(field)):
                     partial[lane] = (head[lane] - head_negated) * (row[lane] - negated)
@@ -134,8 +50,10 @@ def _add_products(fields: Fields, variable: int, bits: np.ndarray, field: np.nda
                 for lane in range(len(field)):
                     partial[lane] *= row[lane] - negated
         if last > first + 1:
-            head, head_negated = partial, np.float32(0)
-        row, negated = bits[fields.literals[last]], fields.negated[last]
+            head = partial
+            head_negated = np.float32(0)
+        row = bits[fields.literals[last]]
+        negated = fields.negated[last]
         for lane in range(len(field)):
             field[lane] += coefficient * abs((head[lane] - head_negated) * (row[lane] - negated))
 
@@ -143,6 +61,7 @@ def _add_products(fields: Fields, variable: int, bits: np.ndarray, field: np.nda
 @reordering
 def _sweep_lanes(
     fields: Fields,
+    order: np.ndarray,
     bits: np.ndarray,
     betas: np.ndarray,
     sweeps: int,
@@ -151,20 +70,24 @@ def _sweep_lanes(
     partial: np.ndarray,
     random_bits: np.ndarray,
 ) -> None:
-    """`betas` are over ln 2."""
+    """`bits` has a row for each variable and a lane for each chain. `betas` are over ln 2."""
     lanes = len(field)
     for _ in range(sweeps):
-        for variable in fields.order:
-            start, bias = np.int64(fields.neighbour_start[variable]), fields.bias[variable]
-            for at in range(start, np.int64(fields.neighbour_start[variable + 1]), 4):
-                near, weight = fields.neighbours[at:], fields.weights[at:]
-                rows = bits[near[0]], bits[near[1]], bits[near[2]], bits[near[3]]
-                by = weight[0], weight[1], weight[2], weight[3]
+        for variable in order:
+            start = np.int64(fields.neighbour_start[variable])
+            bias = fields.bias[variable]
+            for at in range(start, np.int64(fields.neighbour_start[variable + 1]), NEIGHBOURS_AT_ONCE):
+                near = fields.neighbours[at:]
+                weight = fields.weights[at:]
+                # As tuples they stay in registers, where writes to `field` cannot change them.
+                rows = (bits[near[0]], bits[near[1]], bits[near[2]], bits[near[3]])
+                by = (weight[0], weight[1], weight[2], weight[3])
                 for lane in range(lanes):
                     pull = by[0] * rows[0][lane] + by[1] * rows[1][lane] + by[2] * rows[2][lane] + by[3] * rows[3][lane]
                     field[lane] = pull + (bias if at == start else field[lane])
             _add_products(fields, variable, bits, field, partial)
-            own, key = bits[variable], random_word(stream)
+            own = bits[variable]
+            key = random_word(stream)
             for lane in range(lanes):  # A loop of its own: one long chain of operations would stall the CPU.
                 random_bits[lane] = lane_bits(key, np.int32(lane))
             for lane in range(lanes):
@@ -174,6 +97,7 @@ def _sweep_lanes(
 @reordering
 def _sweep_chain(
     fields: Fields,
+    order: np.ndarray,
     bits: np.ndarray,
     beta: np.float32,
     sweeps: int,
@@ -181,18 +105,24 @@ def _sweep_chain(
     noise: np.ndarray,
 ) -> None:
     """For one chain only the noise vectorizes, over the bits of a sweep."""
-    near, weight, one, two, three = (fields.neighbours, fields.weights, np.uint64(1), np.uint64(2), np.uint64(3))
+    near = fields.neighbours
+    weight = fields.weights
+    # Unsigned indices spare numba its check for negative ones.
+    one = np.uint64(1)
+    two = np.uint64(2)
+    three = np.uint64(3)
     for _ in range(sweeps):
         key = random_word(stream)
         for step in range(len(noise)):
             noise[step] = logistic_noise(lane_bits(key, np.int32(step)))
         for step in range(len(noise)):
-            variable = fields.order[step]
-            field, at = fields.bias[variable], fields.neighbour_start[variable]
+            variable = order[step]
+            field = fields.bias[variable]
+            at = fields.neighbour_start[variable]
             while at < fields.neighbour_start[variable + one]:
                 field += weight[at] * bits[near[at]] + weight[at + one] * bits[near[at + one]]
                 field += weight[at + two] * bits[near[at + two]] + weight[at + three] * bits[near[at + three]]
-                at += np.uint64(4)
+                at += np.uint64(NEIGHBOURS_AT_ONCE)
             if len(fields.coefficients):
                 for product in range(fields.product_start[variable], fields.product_start[variable + one]):
                     value = np.float32(1)
@@ -202,24 +132,62 @@ def _sweep_chain(
             bits[variable] = np.float32(beta * field > noise[step])
 
 
-def _aligned(*shape: int) -> np.ndarray:
+def _aligned_rows(rows: int, lanes: int) -> np.ndarray:
     """float32 that starts on a cache line: a vector that straddles two costs double."""
-    buffer = np.empty(int(np.prod(shape)) + 16, np.float32)
-    return buffer[-buffer.ctypes.data % 64 // 4 :][: len(buffer) - 16].reshape(shape)
+    buffer = np.empty(rows * lanes + _LINE_FLOATS, np.float32)
+    skipped = (-buffer.ctypes.data % _LINE_BYTES) // buffer.itemsize
+    return buffer[skipped : skipped + rows * lanes].reshape(rows, lanes)
 
 
-def sweep(fields: Fields, points: np.ndarray, betas: np.ndarray, sweeps: int, stream: np.ndarray) -> None:
-    n, chains = points.shape
-    if chains < _FEWEST_LANES:
-        noise = np.empty(len(fields.order), np.float32)
-        for chain in range(chains):
-            bits = points[:, chain].astype(np.float32)
-            _sweep_chain(fields, bits, np.float32(betas[chain]), sweeps, stream, noise)
-            points[:, chain] = bits
-        return
-    lanes = -(-chains // 16) * 16
-    rows = _aligned(n + 4, lanes)
-    bits, (lane_betas, field, partial, random_bits) = rows[:n], rows[n:]
-    bits[:, :chains], lane_betas[:chains], rows[:, chains:] = points, betas / np.log(2), 0
-    _sweep_lanes(fields, bits, lane_betas, sweeps, stream, field, partial, random_bits.view(np.int32))
-    points[:] = bits[:, :chains]
+class BinarySweeper:
+    """Sweeps that update the bits in `order`, given the fields of f / unit."""
+
+    def __init__(self, fields: Fields, order: np.ndarray, unit: float, lookups_per_sweep: int) -> None:
+        self._fields = fields
+        self._order = order.astype(np.uint32)
+        self._unit = unit
+        self._sweeps_per_turn = max(_LOOKUPS_PER_TURN // lookups_per_sweep, 1)
+        self.work_per_lane = (
+            _WORK_PER_BIT * len(order)
+            + _WORK_PER_NEIGHBOUR * len(fields.neighbours)
+            + _WORK_PER_LITERAL * len(fields.literals)
+            + 1
+        )
+        rows_read = np.diff(fields.neighbour_start + fields.literal_start[fields.product_start])
+        self._work_start = offsets(np.ceil(_COLD_WORK_PER_ROW * rows_read[order]).astype(np.int64))
+
+    def run(self, points: np.ndarray, betas: np.ndarray, sweeps: int, stream: np.ndarray) -> None:
+        scaled_betas = np.minimum(betas * self._unit, _LARGEST_BETA)
+        if points.shape[1] < _FEWEST_LANES:
+            self._run_one_by_one(points, scaled_betas, sweeps, stream)
+        else:
+            self._run_in_lanes(points, scaled_betas, sweeps, stream)
+
+    def _run_one_by_one(self, points: np.ndarray, betas: np.ndarray, sweeps: int, stream: np.ndarray) -> None:
+        noise = np.empty(len(self._order), np.float32)
+        for done in range(0, sweeps, self._sweeps_per_turn):
+            turn = min(self._sweeps_per_turn, sweeps - done)
+            for chain in range(points.shape[1]):
+                pacing.check_interruption()
+                bits = points[:, chain].astype(np.float32)
+                _sweep_chain(self._fields, self._order, bits, np.float32(betas[chain]), turn, stream, noise)
+                points[:, chain] = bits
+
+    def _run_in_lanes(self, points: np.ndarray, betas: np.ndarray, sweeps: int, stream: np.ndarray) -> None:
+        n, chains = points.shape
+        lanes = math.ceil(chains / _LINE_FLOATS) * _LINE_FLOATS
+        rows = _aligned_rows(n + 4, lanes)
+        bits = rows[:n]
+        rows[n:] = 0
+        lane_betas, field, partial, noise = rows[n:]
+        lane_betas[:chains] = betas / np.log(2)
+        random_bits = noise.view(np.int32)
+
+        for part in pacing.even_parts(n, _COLD_WORK_PER_COPY * lanes):
+            bits[part, :chains] = points[part]
+            bits[part, chains:] = 0
+        for passes, part in pacing.passes_in_parts(sweeps, self._work_start, lanes):
+            order = self._order[part]
+            _sweep_lanes(self._fields, order, bits, lane_betas, len(passes), stream, field, partial, random_bits)
+        for part in pacing.even_parts(n, _COLD_WORK_PER_COPY * lanes):
+            points[part] = bits[part, :chains]

@@ -5,27 +5,33 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pgeda.inference.sampling import binary_updates, table_updates
+from pgeda._core.deadline import check_deadline
+from pgeda.inference import pacing
+from pgeda.inference.sampling.binary_updates import BinarySweeper
+from pgeda.inference.sampling.fields import build_fields, has_fields
+from pgeda.inference.sampling.table_updates import TableSweeper, free_blocks
 from pgeda.models.adf import ADF
 from pgeda.models.terms import Terms, finite_ranges, term_of_slot, terms_with_zeros
 
-LARGEST_TERM_BLOCK = 64
-_LOOKUPS_PER_CALL = 2**28  # Python gets control back this often, for Ctrl-C.
+LARGEST_TERM_BLOCK = 64  # Joint states. A block's update costs in proportion to them.
 _LARGEST_FLOAT32_FIELD = 300.0  # Up to here float32 gets a field right to about 1e-4.
 
 
 def local_ranges(terms: Terms) -> np.ndarray:
     """For each variable, the most that changing it can do to the terms, forbidden entries aside."""
-    return np.bincount(terms.scope, finite_ranges(terms)[term_of_slot(terms)], len(terms.cardinalities))
+    range_of_slot = finite_ranges(terms)[term_of_slot(terms)]
+    return np.bincount(terms.scope, range_of_slot, len(terms.cardinalities))
 
 
 def softened(terms: Terms, penalty: float | np.ndarray) -> Terms:
     """The terms with each forbidden entry `penalty` below the term's lowest allowed one."""
-    if not (forbidden := terms.values == -np.inf).any():
+    forbidden = terms.values == -np.inf
+    if not forbidden.any():
         return terms
     lowest = np.minimum.reduceat(np.where(forbidden, np.inf, terms.values), terms.table_start[:-1])
-    floor = np.repeat(np.where(lowest < np.inf, lowest, 0.0) - penalty, np.diff(terms.table_start))
-    return terms._replace(values=np.where(forbidden, floor, terms.values))
+    lowest[lowest == np.inf] = 0.0  # Such a term allows nothing.
+    penalized = np.repeat(lowest - penalty, np.diff(terms.table_start))
+    return terms._replace(values=np.where(forbidden, penalized, terms.values))
 
 
 def forbidding_terms(terms: Terms, fixed: np.ndarray) -> np.ndarray:
@@ -38,49 +44,57 @@ def forbidding_terms(terms: Terms, fixed: np.ndarray) -> np.ndarray:
 def term_blocks(function: ADF, chosen: Sequence[int] | np.ndarray) -> list[tuple[int, ...]]:
     """The distinct scopes of the chosen terms that are small enough to update jointly, the largest first."""
     sizes = function.cardinalities.tolist()
-    scopes = dict.fromkeys(tuple(sorted(function.scopes[term])) for term in chosen)
-    small = [
-        scope for scope in scopes if 1 < len(scope) <= 64 and math.prod(sizes[v] for v in scope) <= LARGEST_TERM_BLOCK
-    ]
-    return sorted(small, key=len, reverse=True)
+    blocks: dict[tuple[int, ...], None] = {}  # A set that keeps its order.
+    for term in pacing.interruptible(chosen):
+        scope = function.scopes[term]
+        if not 1 < len(scope) <= LARGEST_TERM_BLOCK:
+            continue
+        if math.prod([sizes[variable] for variable in scope]) <= LARGEST_TERM_BLOCK:
+            blocks[tuple(sorted(scope))] = None
+    return sorted(blocks, key=len, reverse=True)
+
+
+def _single_variables(fixed: np.ndarray, in_blocks: np.ndarray) -> np.ndarray:
+    """The free variables outside the blocks, in the order of their updates."""
+    is_single = fixed < 0
+    is_single[in_blocks] = False
+    singles = np.flatnonzero(is_single)
+    return np.concatenate([singles[::2], singles[1::2]])  # Neighbours in a row would wait for each other.
 
 
 class Updates:
     """Sweeps for finite terms. Each updates every block, and then singly the free variables that are in none.
 
-    `work_per_lane` is the cost of a sweep in table look-ups.
     With `precise` False float32 serves for any size of field, which is good enough to optimize but not to sample.
+
+    Attributes
+    ----------
+    unit : float
+        The most that one free variable can change the function, or 1 if none does.
+    work_per_lane : float
+        The measured cost of a sweep for each point, in table look-ups.
+    lookups_per_sweep : int
+        The slots that a sweep reads if each variable reads all of its terms.
     """
 
     def __init__(
         self, terms: Terms, fixed: np.ndarray, blocks: Sequence[Sequence[int]] = (), precise: bool = True
     ) -> None:
-        self.terms, self.fields = terms, None
-        blocks = [members for block in blocks if (members := [variable for variable in block if fixed[variable] < 0])]
-        is_single = fixed < 0
-        is_single[[variable for block in blocks for variable in block]] = False
-        singles = np.flatnonzero(is_single)
-        singles = np.concatenate([singles[::2], singles[1::2]])  # Neighbours in a row would wait for each other.
+        self.terms = terms
         self.unit = float(local_ranges(terms)[fixed < 0].max(initial=0)) or 1.0
-        if not blocks and binary_updates.suits(terms) and (not precise or self.unit <= _LARGEST_FLOAT32_FIELD):
-            self.fields = fields = binary_updates.build_fields(terms, singles, self.unit)
-            self.work_per_lane = 0.5 * len(singles) + 0.035 * len(fields.neighbours) + 0.12 * len(fields.literals) + 1
-        else:
-            self.blocks = table_updates.build_blocks(terms, [*blocks, *singles[:, None].tolist()])
-            starts, updated = self.blocks.start[:-1], self.blocks.members
-            states = np.multiply.reduceat(terms.cardinalities[updated], starts)
-            degrees = np.add.reduceat(np.diff(self.blocks.incidence.start)[updated], starts)
-            self.work_per_lane = float(states @ (0.6 * degrees + 3)) + 1
         self.lookups_per_sweep = int((np.diff(terms.scope_start) ** 2).sum()) + len(fixed)
+        check_deadline()
+        joint = free_blocks(blocks, fixed)
+        singles = _single_variables(fixed, joint.members)
+        fits_float32 = not precise or self.unit <= _LARGEST_FLOAT32_FIELD
+        self._sweeper: BinarySweeper | TableSweeper
+        if not len(joint.members) and has_fields(terms) and fits_float32:
+            fields = build_fields(terms, self.unit)
+            self._sweeper = BinarySweeper(fields, singles, self.unit, self.lookups_per_sweep)
+        else:
+            self._sweeper = TableSweeper(terms, joint.followed_by(singles))
+        self.work_per_lane = self._sweeper.work_per_lane
 
     def run(self, points: np.ndarray, betas: float | np.ndarray, sweeps: int, stream: np.ndarray) -> None:
         """Advance each point of a population in place, at its own beta."""
-        betas = np.full(points.shape[1], betas, np.float64)
-        lookups = self.lookups_per_sweep * max(points.shape[1], 16) * (1 if self.fields else 16)
-        for done in range(0, sweeps, step := max(_LOOKUPS_PER_CALL // lookups, 1)):
-            if self.fields:
-                binary_updates.sweep(
-                    self.fields, points, np.minimum(betas * self.unit, 1e30), min(step, sweeps - done), stream
-                )
-            else:
-                table_updates.sweep(self.terms, self.blocks, points, betas, min(step, sweeps - done), stream)
+        self._sweeper.run(points, np.full(points.shape[1], betas, np.float64), sweeps, stream)
