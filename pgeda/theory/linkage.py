@@ -1,26 +1,44 @@
-"""The published ways to find a function's structure by probing (section 7.3 of Mühlenbein's paper)."""
+"""The published ways to find a function's structure by probing (section 7.3 of Mühlenbein's paper).
+
+An order-j probe is the alternating sum of f over the 2^j ways to flip j bits of a background point. It is 0 on every
+background unless the bits lie in one term. If they interact, and terms have at most k bits, it is not 0 on at least
+a share 2^(j - k) of the backgrounds.
+"""
+
+from __future__ import annotations
 
 import math
 from collections import defaultdict
 from dataclasses import dataclass
-from itertools import combinations, compress
-from typing import Any
+from itertools import combinations
 
 import numpy as np
 
-from pgeda._core.checks import real_number, whole_number
-from pgeda._core.errors import InputError
+from pgeda._core.checks import random_generator, real_number, whole_number
+from pgeda._core.deadline import check_deadline
 from pgeda._core.limits import check_limit
-from pgeda._core.sets import maximal_sets
-from pgeda.inference.exact.enumeration import Enumeration
-from pgeda.interop.functions import BlackBox, as_function
+from pgeda._core.sets import Sets, maximal_sets
+from pgeda.interop.functions import BlackBox, UserFunction, as_function
 from pgeda.learning.functions.polynomial import subsets_of
-from pgeda.models.adf import ADF, as_table
+from pgeda.models.adf import ADF
 from pgeda.models.cache import ValueCache, key_of
+from pgeda.models.space import Cardinalities
 from pgeda.models.variables import changed, random_points
+from pgeda.theory.walsh import require_bits, require_finite
+from pgeda.theory.walsh import walsh_coefficients as walsh_coefficients
+from pgeda.theory.walsh import walsh_transform as walsh_transform
 
-_MOST_PROBES = 10**8
-_SETS_PER_BATCH = 1024
+_MOST_PROBES = 10**8  # Every value is kept, so more would not fit in memory.
+_SETS_PER_BATCH = 1024  # Enough to share the cost of a call, and few enough that their points take little memory.
+_ROUNDING_ULPS = 16  # Each value in a sum may be off by so many last places of the largest.
+
+# The number of probes is only worked out up to these k: far past the limit, and still a float.
+_MOST_BITS = 99
+_MOST_VARIABLES = 60
+
+# The number of probes has the logarithms of both success and failure.
+_LEAST_SUCCESS = 1e-9
+_MOST_SUCCESS = 1 - 1e-12
 
 
 @dataclass(frozen=True)
@@ -31,77 +49,91 @@ class Linkage:
     evaluations: int
 
 
-class _Probe:
-    """The values of points, of which each is evaluated only once."""
+class _Prober:
+    """Draws points and finds their values, and evaluates each only once."""
 
-    def __init__(self, objective: ADF | BlackBox) -> None:
-        self.objective = objective
-        self.cache = ValueCache()
+    def __init__(self, objective: ADF | BlackBox, rng: np.random.Generator) -> None:
+        self.n = len(objective.variables)
+        self._objective = objective
+        self._rng = rng
+        self._cache = ValueCache()
 
-    def __call__(self, points: list[np.ndarray]) -> list[float]:
+    @property
+    def evaluations(self) -> int:
+        return len(self._cache)
+
+    def random_points(self, count: int) -> list[np.ndarray]:
+        return random_points(self._objective.variables, count, self._rng)
+
+    def values(self, points: list[np.ndarray]) -> list[float]:
+        check_deadline()
         keys = [key_of(point) for point in points]
-        unknown = self.cache.unknown(keys, points)
+        unknown = self._cache.unknown(keys, points)
         if unknown:
-            values = self.objective.evaluate(np.array(list(unknown.values())).T)
-            self.cache.update(zip(unknown, values.tolist()))
-        return [self.cache[key] for key in keys]
+            population = np.array(list(unknown.values())).T
+            self._cache.update(zip(unknown, self._objective.evaluate(population).tolist()))
+        return [self._cache[key] for key in keys]
 
 
-def _require_bits(objective: ADF | BlackBox, method: str) -> None:
-    if (objective.variables.cardinalities != 2).any():
-        raise InputError(f"{method} needs binary variables; pgeda.discover takes any")
+def _sum_differs_from_zero(signed_values: list[float]) -> bool:
+    largest = max(map(abs, signed_values))
+    require_finite(largest)
+    rounding = _ROUNDING_ULPS * len(signed_values) * math.ulp(largest + 1.0)
+    return abs(math.fsum(signed_values)) > rounding
 
 
-def _require_finite(values: Any) -> None:
-    if np.min(values) == -np.inf:
-        raise InputError("the function forbids some points, so its differences are undefined")
+def _probe_sets(prober: _Prober, background: np.ndarray, sets: Sets) -> list[bool]:
+    """For each of some sets of one size, whether its probe on this background is not 0."""
+    points = []
+    for members in sets:
+        flips = tuple((variable, 1 - background[variable]) for variable in members)
+        points += [changed(background, subset) for subset in subsets_of(flips)]
+    values = np.reshape(prober.values(points), (len(sets), -1))
+    signs = [(-1) ** subset.bit_count() for subset in range(values.shape[1])]
+    return [_sum_differs_from_zero(row) for row in (values * signs).tolist()]
 
 
-def walsh_transform(values: np.ndarray) -> np.ndarray:
-    """Entry s is the mean over x of values[x] * (-1) ** (the number of bits set in both s and x)."""
-    coefficients = np.array(values, np.float64).ravel()
-    for level in range(len(coefficients).bit_length() - 1):
-        halves = coefficients.reshape(2**level, 2, -1) / 2
-        coefficients = np.stack([halves[:, 0] + halves[:, 1], halves[:, 0] - halves[:, 1]], axis=1).ravel()
-    return coefficients
+def _interacting(prober: _Prober, candidates: Sets, backgrounds: int) -> Sets:
+    """The candidates whose probe is not 0 on one of so many random backgrounds."""
+    found = []
+    for _ in range(backgrounds):
+        (background,) = prober.random_points(1)
+        undecided = []
+        for first in range(0, len(candidates), _SETS_PER_BATCH):
+            batch = candidates[first : first + _SETS_PER_BATCH]
+            for members, interacts in zip(batch, _probe_sets(prober, background, batch)):
+                if interacts:
+                    found.append(members)
+                else:
+                    undecided.append(members)
+        candidates = undecided
+    return sorted(found)
 
 
-def walsh_coefficients(
-    function: Any, n: int | None = None, *, vectorized: bool = False
-) -> dict[tuple[int, ...], float]:
-    """The nonzero w_S of f(x) = sum of w_S * prod over i in S of (-1) ** x_i.
-
-    An ADF is transformed term by term, at any size. A callable is enumerated, up to n = 22.
-    """
-    objective = as_function(function, n, None, vectorized)
-    _require_bits(objective, "the Walsh transform")
-    totals: dict[tuple[int, ...], float] = defaultdict(float)
-    if isinstance(objective, BlackBox):
-        check_limit("variables of a callable", n := len(objective.variables), 22)
-        terms = [(tuple(range(n)), Enumeration(function, n, vectorized=vectorized).values)]
-    else:
-        terms, totals[()] = list(objective), objective.terms.constant
-    sizes: dict[tuple[int, ...], float] = defaultdict(float)
-    for scope, table in terms:
-        check_limit("variables of one term", len(scope), 22)
-        _require_finite(values := table if isinstance(objective, BlackBox) else as_table(table, [2] * len(scope)))
-        coefficients, rounding = walsh_transform(values), 8 * math.ulp(np.abs(values).max())
-        for index in np.flatnonzero(np.abs(coefficients) > rounding).tolist():
-            members = tuple(sorted(v for axis, v in enumerate(reversed(scope)) if index >> axis & 1))
-            totals[members] += float(coefficients[index])
-            sizes[members] += rounding
-    return {
-        key: totals[key] for key in sorted(totals, key=lambda key: (len(key), key)) if abs(totals[key]) > sizes[key]
-    }
+def _backgrounds_needed(order: int, k: int, miss_probability: float) -> int:
+    if order == k:
+        return 1
+    hit_probability = 2.0 ** (order - k)
+    return math.ceil(math.log(miss_probability) / math.log1p(-hit_probability))
 
 
-def _differs_from_zero(signed_values: list[float]) -> bool:
-    _require_finite([-abs(value) for value in signed_values])
-    return abs(math.fsum(signed_values)) > 16 * len(signed_values) * math.ulp(max(map(abs, signed_values)) + 1.0)
+def _one_larger(level: Sets) -> Sets:
+    """The sets with one more bit whose subsets are all in the sorted `level`. No others can interact."""
+    endings = defaultdict(list)
+    for members in level:
+        endings[members[:-1]].append(members[-1])
+    known = set(level)
+    larger = []
+    for start, ends in endings.items():
+        for pair in combinations(ends, 2):
+            members = start + pair
+            if known.issuperset(combinations(members, len(members) - 1)):
+                larger.append(members)
+    return larger
 
 
 def detect_linkage(
-    function: Any,
+    function: UserFunction,
     n: int | None = None,
     *,
     k: int,
@@ -109,96 +141,157 @@ def detect_linkage(
     seed: int | None = None,
     vectorized: bool = False,
 ) -> Linkage:
-    """DETECT-LINKAGE (theorem 8): the largest sets of bits that interact, for terms of at most `k` bits.
+    """DETECT-LINKAGE (theorem 8): find the largest sets of bits that interact, in O(2^k n^2 ln n) evaluations.
 
-    An order-j probe is the alternating sum of f over the flips of j bits on a random background. With at most
-    n terms, all sets are found with probability `success`. It takes O(2^k n^2 ln n) evaluations.
+    It probes single bits, then pairs, and so on. A probe is the alternating sum of f over the flips of a set's bits
+    on a random background.
+
+    Parameters
+    ----------
+    function : callable, ADF or pgmpy model
+        A function of bits.
+    n : int, optional
+        The number of bits of a callable.
+    k : int
+        The most bits in one term.
+    success : float
+        With at most n terms, all sets are found with this probability.
+    seed : int, optional
+        The same seed gives the same probes.
+    vectorized : bool
+        Whether the callable takes an array with a row for each of many points.
+
+    Returns
+    -------
+    Linkage
+        The `sets`, by position, and the `evaluations` spent.
+
+    Raises
+    ------
+    InputError
+        If a variable is not binary, a probed point is forbidden, or it would take more than 10^8 probes.
+
+    Examples
+    --------
+    >>> import pgeda
+    >>> pgeda.detect_linkage(lambda x: x[0] * x[1] + x[1] * x[2] + x[3], 4, k=2, seed=1).sets
+    [(0, 1), (1, 2), (3,)]
     """
-    objective, rng = as_function(function, n, None, vectorized), np.random.default_rng(seed)
-    probe = _Probe(objective)
-    _require_bits(objective, "DETECT-LINKAGE")
-    n, success = len(objective.variables), real_number("success", success, 1e-9, 1 - 1e-12)
-    check_limit("probes", 2 ** min(whole_number("k", k), 99) * n**2, _MOST_PROBES)
-    miss = -math.expm1(math.log(success) / (n * 2**k))
+    objective = as_function(function, n, None, vectorized)
+    prober = _Prober(objective, random_generator(seed))
+    require_bits(objective, "DETECT-LINKAGE")
+    success = real_number("success", success, _LEAST_SUCCESS, _MOST_SUCCESS)
+    k = whole_number("k", k)
+    check_limit("probes", 2 ** min(k, _MOST_BITS) * prober.n**2, _MOST_PROBES)
+    most_sets = prober.n * 2**k
+    miss_probability = -math.expm1(math.log(success) / most_sets)  # Of one set: 1 - success^(1 / most_sets).
 
-    def interacting(candidates: list[tuple[int, ...]], order: int) -> list[tuple[int, ...]]:
-        found: list[tuple[int, ...]] = []
-        for _ in range(1 if order == k else math.ceil(math.log(miss) / math.log1p(-(2.0 ** (order - k))))):
-            (background,), hits = random_points(objective.variables, 1, rng), list[bool]()
-            signs = [(-1) ** index.bit_count() for index in range(2**order)]
-            for first in range(0, len(candidates), _SETS_PER_BATCH):
-                flips = [
-                    tuple((v, 1 - background[v]) for v in members)
-                    for members in candidates[first : first + _SETS_PER_BATCH]
-                ]
-                values = probe([changed(background, subset) for changes in flips for subset in subsets_of(changes)])
-                hits += map(_differs_from_zero, (np.reshape(values, (len(flips), -1)) * signs).tolist())
-            found += compress(candidates, hits)
-            candidates = [members for members, hit in zip(candidates, hits) if not hit]
-        return sorted(found)
+    found: Sets = []
+    candidates: Sets = [(variable,) for variable in range(prober.n)]
+    for order in range(1, k + 1):
+        level = _interacting(prober, candidates, _backgrounds_needed(order, k, miss_probability))
+        found += level
+        candidates = _one_larger(level) if order < k else []
+    return Linkage(sorted(maximal_sets(found)), prober.evaluations)
 
-    def steps() -> list[tuple[int, ...]]:
-        level = interacting([(variable,) for variable in range(n)], 1)
-        found = list(level)
-        for order in range(2, k + 1):  # A set can interact only if all its subsets do.
-            known, endings = set(level), defaultdict(list)
-            for members in level:
-                endings[members[:-1]].append(members[-1])
-            joined = [(*start, *pair) for start, ends in endings.items() for pair in combinations(ends, 2)]
-            level = interacting([s for s in joined if known.issuperset(combinations(s, order - 1))], order)
-            found += level
-        return sorted(maximal_sets(found))
 
-    return Linkage(steps(), len(probe.cache))
+def _linked_variable(prober: _Prober, block: list[int]) -> int | None:
+    """Try one random change of the block on two random backgrounds, and bisect if its effects differ."""
+    first, second, before, after = prober.random_points(4)
+
+    def differs_from_first(other: np.ndarray) -> bool:
+        points = []
+        for background in (first, other):
+            points.append(changed(background, zip(block, before[block])))
+            points.append(changed(background, zip(block, after[block])))
+        first_before, first_after, other_before, other_after = prober.values(points)
+        return _sum_differs_from_zero([first_before, -first_after, -other_before, other_after])
+
+    if not differs_from_first(second):
+        return None
+    # The effect is as on `first` with `same` leading variables taken from `second`, and is not with `different`.
+    same = 0
+    different = prober.n
+    while different - same > 1:
+        middle = (same + different) // 2
+        if differs_from_first(np.concatenate([second[:middle], first[middle:]])):
+            different = middle
+        else:
+            same = middle
+    return same
+
+
+def _grow_blocks(prober: _Prober, patience: float) -> Sets:
+    """Each block grows, in the turn of its first variable, until `patience` tries in a row find nothing."""
+    block_of = {variable: [variable] for variable in range(prober.n)}
+    for variable in range(prober.n):
+        block = block_of[variable]
+        misses = 0
+        while misses < patience and block[0] == variable:
+            linked = _linked_variable(prober, block)
+            if linked is None or linked in block:
+                misses += 1
+                continue
+            block = sorted(block + block_of[linked])
+            for member in block:
+                block_of[member] = block
+            misses = 0
+    return sorted({tuple(block) for block in block_of.values()})
 
 
 def separable_blocks(
-    function: Any,
+    function: UserFunction,
     n: int | None = None,
-    cardinalities: Any = None,
+    cardinalities: Cardinalities = None,
     *,
     k: int,
     success: float = 0.99,
     seed: int | None = None,
     vectorized: bool = False,
 ) -> Linkage:
-    """Streeter's method (theorem 9): the blocks of a function that is a sum over disjoint sets of at most `k`.
+    """Streeter's method (theorem 9): find the blocks of a separable function, in O(2^k n ln n) evaluations.
 
     Where a change within a block has different effects on two backgrounds, bisection between them finds a variable
-    that belongs to the block. It takes O(2^k n ln n) evaluations.
+    that belongs to the block.
+
+    Parameters
+    ----------
+    function : callable, ADF or pgmpy model
+        A sum of terms over disjoint sets of variables.
+    n : int, optional
+        The number of variables of a callable.
+    cardinalities : int or list of int, optional
+        The number of states of each variable of a callable. They are bits unless told.
+    k : int
+        The most variables in one block.
+    success : float
+        The probability aimed at, of finding every block whole.
+    seed : int, optional
+        The same seed gives the same probes.
+    vectorized : bool
+        Whether the callable takes an array with a row for each of many points.
+
+    Returns
+    -------
+    Linkage
+        The `sets`, by position, and the `evaluations` spent.
+
+    Raises
+    ------
+    InputError
+        If a probed point is forbidden, or it would take more than 10^8 probes.
+
+    Examples
+    --------
+    >>> import pgeda
+    >>> pgeda.separable_blocks(lambda x: x[0] * x[2] + x[1] * x[3], 4, k=2, seed=1).sets
+    [(0, 2), (1, 3)]
     """
-    objective, rng = as_function(function, n, cardinalities, vectorized), np.random.default_rng(seed)
-    probe = _Probe(objective)
-    variables, success = objective.variables, real_number("success", success, 1e-9, 1 - 1e-12)
-    patience = float(variables.cardinalities.max()) ** min(whole_number("k", k), 60) * math.log(
-        len(variables) / (1 - success)
-    )
-    check_limit("probes", patience * len(variables), _MOST_PROBES)
-
-    def effects_differ(block: list[int], settings: list[np.ndarray], first: np.ndarray, second: np.ndarray) -> bool:
-        values = probe(
-            [changed(around, zip(block, setting[block])) for around in (first, second) for setting in settings]
-        )
-        return _differs_from_zero([values[0], -values[1], -values[2], values[3]])
-
-    def steps() -> list[tuple[int, ...]]:
-        block_of = {variable: [variable] for variable in range(len(variables))}
-        for variable in range(len(variables)):
-            block, misses = block_of[variable], 0
-            while misses < patience and block[0] == variable:
-                first, second, *settings = random_points(variables, 4, rng)
-                misses += 1
-                if not effects_differ(block, settings, first, second):
-                    continue
-                same, different = 0, len(variables)
-                while different - same > 1:
-                    middle = (same + different) // 2
-                    between = np.concatenate([second[:middle], first[middle:]])
-                    differs = effects_differ(block, settings, first, between)
-                    same, different = (same, middle) if differs else (middle, different)
-                if same not in block:
-                    block, misses = sorted(block + block_of[same]), 0
-                    block_of |= dict.fromkeys(block, block)
-        return sorted({tuple(block) for block in block_of.values()})
-
-    return Linkage(steps(), len(probe.cache))
+    objective = as_function(function, n, cardinalities, vectorized)
+    prober = _Prober(objective, random_generator(seed))
+    success = real_number("success", success, _LEAST_SUCCESS, _MOST_SUCCESS)
+    most_states = float(objective.variables.cardinalities.max())
+    block_states = most_states ** min(whole_number("k", k), _MOST_VARIABLES)
+    patience = block_states * math.log(prober.n / (1 - success))
+    check_limit("probes", patience * prober.n, _MOST_PROBES)
+    return Linkage(_grow_blocks(prober, patience), prober.evaluations)

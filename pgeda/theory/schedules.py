@@ -1,4 +1,7 @@
-"""Boltzmann selection, and the two schedules by which it raises beta."""
+"""Boltzmann selection, and the two schedules by which it raises beta.
+
+Weighting each point by exp(step * f) turns the Boltzmann distribution at beta into that at beta + step (theorem 1).
+"""
 
 from dataclasses import dataclass
 
@@ -7,15 +10,31 @@ import numpy as np
 from pgeda._core.checks import real_number
 from pgeda._core.values import boltzmann_weights, mean_and_spread
 
+# A step and c are divisors, so they must stay clear of 0.
+_LEAST_STEP = 1e-300
+_LEAST_C = 1e-9
+
 
 @dataclass(frozen=True)
 class Boltzmann:
-    """Weights exp(step * f): beta rises by the same `step` in every generation."""
+    """Selection with weights exp(step * f). Called with values and a random generator, it returns them, the best as 1.
+
+    Parameters
+    ----------
+    step : float
+        The rise of beta, the same in every generation.
+
+    Examples
+    --------
+    >>> import numpy as np, pgeda
+    >>> pgeda.Boltzmann(np.log(2))(np.array([1.0, 2.0, 3.0]), np.random.default_rng(0)).round(6).tolist()
+    [0.25, 0.5, 1.0]
+    """
 
     step: float = 1.0
 
     def __post_init__(self) -> None:
-        real_number("step", self.step, 1e-300)
+        real_number("step", self.step, _LEAST_STEP)
 
     def __call__(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return boltzmann_weights(values, 1 / self.step)
@@ -23,13 +42,33 @@ class Boltzmann:
 
 @dataclass(frozen=True)
 class SDS:
-    """Boltzmann selection on the standard deviation schedule: beta rises by c / sigma (equation 50)."""
+    """Boltzmann selection on the standard deviation schedule: beta rises by c / sigma (equation 50).
+
+    Called with values and a random generator, it returns their weights, the best as 1.
+
+    Parameters
+    ----------
+    c : float
+        About how many standard deviations the mean rises by in a generation. The paper gives no value; the default
+        is a fit to its table 3.
+
+    Examples
+    --------
+    The scale of the function makes no difference.
+
+    >>> import numpy as np, pgeda
+    >>> values = np.array([1.0, 2.0, 3.0])
+    >>> rng = np.random.default_rng(0)
+    >>> np.allclose(pgeda.SDS()(values, rng), pgeda.SDS()(1000 * values, rng))
+    True
+    """
 
     c: float = 0.7
 
     def __post_init__(self) -> None:
-        real_number("c", self.c, 1e-9)
+        real_number("c", self.c, _LEAST_C)
 
     def __call__(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        spread = mean_and_spread(values)[1]
-        return boltzmann_weights(values, spread / self.c if spread > 0 else 1.0)
+        _, spread = mean_and_spread(values)
+        temperature = spread / self.c if spread > 0 else 1.0
+        return boltzmann_weights(values, temperature)

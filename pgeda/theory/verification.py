@@ -1,4 +1,9 @@
-"""Is a factorization exact, and if not, how wrong is it and where? (Section 2 of Mühlenbein's paper.)"""
+"""Is a factorization exact, and if not, how wrong is it and where? (Section 2 of Mühlenbein's paper.)
+
+The network q has the Boltzmann distribution's conditionals p(x_B | x_C) (equation 8). The marginals that they come
+from sum to 1 (9) and agree on the separators (10). q then keeps the conditionals (11), but in general not the
+marginals (12). KL(p || q) is the sum of H(variable | parents) under p, less H(p).
+"""
 
 from __future__ import annotations
 
@@ -6,40 +11,95 @@ import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pgeda._core.checks import real_number
 from pgeda._core.errors import InputError
 from pgeda.inference.exact.boltzmann import Exact
-from pgeda.interop.coerce import as_adf, to_pgmpy
+from pgeda.interop.coerce import Model, as_adf, to_pgmpy
 from pgeda.learning.networks.parameters import conditionals
 from pgeda.models.network import Network
-from pgeda.theory.factorization import Factorization, factorize
+from pgeda.theory.factorization import Factorization, Method, factorize
 
 if TYPE_CHECKING:
     import pandas as pd
     from pgmpy.models import DiscreteBayesianNetwork
 
-TOLERANCE = 1e-9
-_SHOWN = 8
+TOLERANCE = 1e-9  # A smaller gap between two probabilities counts as rounding.
+_LEAST_CONDITION = 1e-200  # Given a rarer assignment of a separator, conditionals may have underflowed.
+
+# So that a report fits on a screen.
+_SHOWN_SETS = 16
+_SHOWN_REASONS = 8
+_SHOWN_VARIABLES = 12
 
 
 def project(distribution: Exact, factorization: Factorization) -> tuple[Network, float]:
     """The network of a factorization with the distribution's exact conditionals (8), and its KL from that."""
-    variables, families = distribution.function.variables, factorization.families
-    scopes = [[variables.names[v] for v in (*parents, child)] for child, parents in enumerate(factorization.parents)]
+    variables = distribution.function.variables
+    scopes = []
+    for child, parents in enumerate(factorization.parents):
+        scopes.append([variables.names[variable] for variable in (*parents, child)])
     joints = np.concatenate([table.ravel() for table in distribution.joint_marginals(scopes)])
-    network = Network(variables, families, conditionals(families, joints.copy()))
-    # The sum of H(child | parents) less H(p). A cell that underflows at a large beta adds nothing to it.
-    cross_entropy = -math.fsum(joints[joints > 0] * np.log(network.probabilities[joints > 0]))
+    network = Network(variables, factorization.families, conditionals(factorization.families, joints.copy()))
+    possible = joints > 0  # A cell that underflows at a large beta adds nothing.
+    cross_entropy = -math.fsum(joints[possible] * np.log(network.probabilities[possible]))
     return network, max(cross_entropy - distribution.entropy, 0.0)
+
+
+def optimum_probability(distribution: Exact, maximum: float) -> float:
+    """The probability of one point at which f takes its `maximum`."""
+    log_probability = distribution.beta * maximum - distribution.log_partition
+    return math.exp(min(log_probability, 0.0))
+
+
+def _largest_gap(first: np.ndarray | float, second: np.ndarray | float) -> float:
+    return float(np.abs(first - second).max(initial=0))
+
+
+def _conditional(joint: np.ndarray) -> np.ndarray:
+    return joint / joint.sum(axis=1, keepdims=True)
+
+
+def _errors_of_set(of_separator: np.ndarray, true: np.ndarray, reproduced: np.ndarray) -> dict[str, float]:
+    """From the separator's marginal, and the set's under the Boltzmann distribution and under the network."""
+    true = true.reshape(of_separator.size, -1)
+    reproduced = reproduced.reshape(of_separator.size, -1)
+    occurs = np.minimum(true.sum(axis=1), reproduced.sum(axis=1)) > _LEAST_CONDITION
+    return {
+        "equation 9": _largest_gap(true.sum(), 1.0),
+        "equation 10": _largest_gap(true.sum(axis=1), of_separator.ravel()),
+        "equation 11": _largest_gap(_conditional(true[occurs]), _conditional(reproduced[occurs])),
+        "equation 12": _largest_gap(true, reproduced),
+    }
+
+
+def _verdict(holds: bool) -> str:
+    return "holds" if holds else "fails"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Verification:
-    """What `verify` found. Each figure is exact, and is computed when first asked for, at the first of `betas`."""
+    """What `verify` found. Each figure is exact, and is computed when first asked for. Printing it gives a report.
+
+    Parameters
+    ----------
+    factorization : Factorization
+        The sets, with their function.
+    betas : tuple of float
+        The inverse temperatures. Every figure but `by_beta` is at the first.
+
+    Examples
+    --------
+    >>> import pgeda
+    >>> found = pgeda.verify(pgeda.problems.loop(), [[0, 1], [1, 2], [2, 3, 0]])
+    >>> found.reasons
+    ['condition 14: the separator {x2, x0} of set 2 lies in no earlier set']
+    >>> list(found.missed_marginals)
+    [('x2', 'x3', 'x0')]
+    """
 
     factorization: Factorization
     betas: tuple[float, ...]
@@ -50,29 +110,38 @@ class Verification:
         return self.factorization.is_exact
 
     def _named(self, members: Sequence[int]) -> tuple[Hashable, ...]:
-        return tuple(self.factorization.function.variables.names[variable] for variable in members)
+        names = self.factorization.function.variables.names
+        return tuple(names[variable] for variable in members)
 
     def _shown(self, members: Sequence[int]) -> str:
-        return "{" + ", ".join(map(str, self._named(members[:12]))) + (", ...}" if len(members) > 12 else "}")
+        words = [str(name) for name in self._named(members[:_SHOWN_VARIABLES])]
+        if len(members) > _SHOWN_VARIABLES:
+            words.append("...")
+        return "{" + ", ".join(words) + "}"
 
     @property
     def reasons(self) -> list[str]:
         """Why the factorization is not exact. Sets and terms count from 0."""
-        own, shown = self.factorization, self._shown
-        return [
-            *(f"condition 13: set {i} {shown(own.sets[i])} has no new variable" for i in own.empty_residuals),
-            *(
-                f"condition 14: the separator {shown(own.separators[i])} of set {i} lies in no earlier set"
-                for i in own.rip_violations
-            ),
-            *(f"scope: term {t} {shown(own.function.scopes[t])} lies in no set" for t in own.uncovered_terms),
-        ]
+        factorization = self.factorization
+        reasons = []
+        for position in factorization.empty_residuals:
+            members = self._shown(factorization.sets[position])
+            reasons.append(f"condition 13: set {position} {members} has no new variable")
+        for position in factorization.rip_violations:
+            separator = self._shown(factorization.separators[position])
+            reasons.append(f"condition 14: the separator {separator} of set {position} lies in no earlier set")
+        for term in factorization.uncovered_terms:
+            scope = self._shown(factorization.function.scopes[term])
+            reasons.append(f"scope: term {term} {scope} lies in no set")
+        return reasons
 
     @cached_property
     def rip_order(self) -> list[tuple[Hashable, ...]] | None:
         """The maximal sets in an order with the running intersection property, or None if there is none."""
         reordered = self.factorization.with_running_intersection()
-        return None if reordered is None else [self._named(members) for members in reordered.sets]
+        if reordered is None:
+            return None
+        return [self._named(members) for members in reordered.sets]
 
     @cached_property
     def _boltzmann(self) -> Exact:
@@ -85,22 +154,29 @@ class Verification:
     @cached_property
     def network(self) -> DiscreteBayesianNetwork:
         """The factorization with the exact Boltzmann marginals, as a pgmpy network."""
-        return to_pgmpy(self._projection[0])
+        network, _ = self._projection
+        return to_pgmpy(network)
 
     @property
     def kl(self) -> float:
         """KL(Boltzmann distribution || network) in nats."""
-        return self._projection[1]
-
-    @cached_property
-    def optimum_probability(self) -> float:
-        """The probability that the network gives one optimal point, `optimum`."""
-        return math.exp(self._projection[0].to_adf()(self.optimum))
+        _, divergence = self._projection
+        return divergence
 
     @property
     def optimum(self) -> np.ndarray | None:
         """A point at which f is largest."""
         return self._boltzmann.maximum.x
+
+    def _optimum_probability_under(self, network: Network) -> float:
+        log_p = network.to_adf()
+        return math.exp(log_p(self.optimum))
+
+    @cached_property
+    def optimum_probability(self) -> float:
+        """The probability that the network gives one optimal point, `optimum`."""
+        network, _ = self._projection
+        return self._optimum_probability_under(network)
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -112,17 +188,14 @@ class Verification:
         """For each set: consistency (9, 10), proposition 1 (11), and how far the network misses the marginal (12)."""
         import pandas as pd
 
-        own, rows = self.factorization, []
-        ordered = [self._named(separator + residual) for separator, residual in zip(own.separators, own.residuals)]
-        given = self._boltzmann.joint_marginals(ordered)
-        separators = self._boltzmann.joint_marginals([self._named(separator) for separator in own.separators])
-        for true, separator, reproduced in zip(given, separators, Exact(self._projection[0]).joint_marginals(ordered)):
-            true, reproduced = true.reshape(separator.size, -1), reproduced.reshape(separator.size, -1)
-            seen = np.minimum(true.sum(axis=1), reproduced.sum(axis=1)) > 1e-200
-            first, second = (joint[seen] / joint[seen].sum(axis=1, keepdims=True) for joint in (true, reproduced))
-            gaps = [true.sum() - 1, true.sum(axis=1) - separator.ravel(), first - second, true - reproduced]
-            rows.append([float(np.abs(gap).max(initial=0)) for gap in gaps])
-        return pd.DataFrame(rows, columns=["equation 9", "equation 10", "equation 11", "equation 12"])
+        network, _ = self._projection
+        separators = [self._named(separator) for separator in self.factorization.separators]
+        residuals = [self._named(residual) for residual in self.factorization.residuals]
+        sets = [separator + residual for separator, residual in zip(separators, residuals)]
+        of_separators = self._boltzmann.joint_marginals(separators)
+        true = self._boltzmann.joint_marginals(sets)
+        reproduced = Exact(network).joint_marginals(sets)
+        return pd.DataFrame(list(map(_errors_of_set, of_separators, true, reproduced)))
 
     @property
     def is_consistent(self) -> bool:
@@ -140,67 +213,122 @@ class Verification:
         gaps = zip(self.factorization.sets, self.errors["equation 12"].tolist())
         return {self._named(members): gap for members, gap in gaps if gap > TOLERANCE}
 
+    def _row_at(self, beta: float) -> dict[str, float]:
+        exact = self._boltzmann.at(beta)
+        network, divergence = self._projection if beta == self.betas[0] else project(exact, self.factorization)
+        return {
+            "beta": beta,
+            "kl": divergence,
+            "optimum_probability": self._optimum_probability_under(network),
+            "boltzmann_optimum_probability": optimum_probability(exact, self._boltzmann.maximum.value),
+        }
+
     @cached_property
     def by_beta(self) -> pd.DataFrame:
         """For each beta: the KL, and the probability of `optimum` under the network and the Boltzmann distribution."""
         import pandas as pd
 
-        rows = []
-        for beta in self.betas:
-            exact = self._boltzmann.at(beta)
-            network, divergence = self._projection if beta == self.betas[0] else project(exact, self.factorization)
-            true = math.exp(min(beta * self._boltzmann.maximum.value - exact.log_partition, 0.0))
-            rows.append((beta, divergence, math.exp(network.to_adf()(self.optimum)), true))
-        return pd.DataFrame(rows, columns=["beta", "kl", "optimum_probability", "boltzmann_optimum_probability"])
+        return pd.DataFrame([self._row_at(beta) for beta in self.betas])
+
+    def _set_lines(self) -> list[str]:
+        factorization = self.factorization
+        lines = []
+        for position, residual in enumerate(factorization.residuals[:_SHOWN_SETS]):
+            separator = factorization.separators[position]
+            lines.append(f"  set {position}: B = {self._shown(residual)}, C = {self._shown(separator)}")
+        if len(factorization.sets) > _SHOWN_SETS:
+            lines.append(f"  ... and {len(factorization.sets) - _SHOWN_SETS} more sets")
+        return lines
+
+    def _reason_lines(self) -> list[str]:
+        reasons = self.reasons
+        lines = reasons[:_SHOWN_REASONS]
+        if len(reasons) > _SHOWN_REASONS:
+            lines.append(f"... and {len(reasons) - _SHOWN_REASONS} more reasons")
+        return lines
+
+    def _reordering_line(self) -> str:
+        reordered = self.factorization.with_running_intersection()
+        if reordered is None:
+            return "No order of these sets has the running intersection property."
+        order = " ".join(self._shown(members) for members in reordered.sets[:_SHOWN_SETS])
+        return f"This order meets 13 and 14: {order}"
+
+    def _marginals_line(self) -> str:
+        missed = self.missed_marginals
+        line = f"Marginals not reproduced (12): {len(missed)} of {len(self.factorization.sets)}"
+        if missed:
+            worst = max(missed, key=missed.__getitem__)
+            line += f"; the worst, of {worst}, is off by {missed[worst]:.3g}"
+        return line + "."
 
     def structure_report(self) -> str:
-        """The part of the report that needs no inference."""
-        own = self.factorization
-        rows = zip(own.sets[: _SHOWN * 2], own.residuals, own.separators)
-        lines = [
-            repr(own)[1:-1],
-            *(f"  set {i}: B = {self._shown(b)}, C = {self._shown(c)}" for i, (_, b, c) in enumerate(rows)),
-        ]
-        lines += [f"  ... and {len(own.sets) - 2 * _SHOWN} more sets"] * (len(own.sets) > 2 * _SHOWN)
-        lines += self.reasons[:_SHOWN] + [f"... and {len(self.reasons) - _SHOWN} more reasons"] * (
-            len(self.reasons) > _SHOWN
-        )
-        if own.rip_violations or own.empty_residuals:
-            reordered = own.with_running_intersection()
-            order = None if reordered is None else " ".join(map(self._shown, reordered.sets[: 2 * _SHOWN]))
-            lines.append(
-                f"This order meets 13 and 14: {order}"
-                if order
-                else "No order of these sets has the running intersection property."
-            )
+        """The part of the report that needs no inference, and so works at any width.
+
+        Returns
+        -------
+        str
+            The sets, why they are not exact, and whether another order would help.
+
+        Examples
+        --------
+        >>> import pgeda
+        >>> print(pgeda.verify(pgeda.problems.iso(5), "scopes").structure_report())
+        Factorization (scopes) into 2 sets of up to 3: exact
+          set 0: B = {x0, x1, x2}, C = {}
+          set 1: B = {x3, x4}, C = {x2}
+        """
+        heading = repr(self.factorization).strip("<>")
+        lines = [heading, *self._set_lines(), *self._reason_lines()]
+        if self.factorization.rip_violations or self.factorization.empty_residuals:
+            lines.append(self._reordering_line())
         return "\n".join(lines)
 
     def __repr__(self) -> str:
-        missed, holds = self.missed_marginals, {True: "holds", False: "fails"}
-        worst = (
-            f"; the worst, of {max(missed, key=missed.__getitem__)}, is off by {max(missed.values()):.3g}"
-            if missed
-            else ""
-        )
-        return "\n".join(
-            [
-                self.structure_report(),
-                f"Consistency (9, 10) {holds[self.is_consistent]}.",
-                f"Proposition 1 (11) {holds[self.keeps_conditionals]}.",
-                f"Marginals not reproduced (12): {len(missed)} of {len(self.factorization.sets)}{worst}.",
-                self.by_beta.to_string(index=False, float_format="{:.6g}".format),
-            ]
-        )
+        lines = [
+            self.structure_report(),
+            f"Consistency (9, 10) {_verdict(self.is_consistent)}.",
+            f"Proposition 1 (11) {_verdict(self.keeps_conditionals)}.",
+            self._marginals_line(),
+            self.by_beta.to_string(index=False, float_format="{:.6g}".format),
+        ]
+        return "\n".join(lines)
 
 
-def verify(f: Any, factorization: Any = "junction_tree", beta: float | Sequence[float] = 1.0) -> Verification:
-    """Check a factorization against the Boltzmann distribution exp(beta * f) / Z, at one beta or several.
+def verify(f: Model, factorization: Method = "junction_tree", beta: float | Sequence[float] = 1.0) -> Verification:
+    """Check a factorization against the Boltzmann distribution exp(beta * f) / Z.
 
-    `factorization` is a result of `factorize`, or a method or list of sets as that takes them.
+    Parameters
+    ----------
+    f : ADF or pgmpy model
+        The function.
+    factorization : str, list of lists or Factorization
+        A result of `factorize`, or a method or list of sets as that takes them.
+    beta : float or list of float
+        The inverse temperature, or several.
+
+    Returns
+    -------
+    Verification
+
+    Examples
+    --------
+    On a ring of four bits, a chain of pairs loses something and two triples do not.
+
+    >>> import pgeda
+    >>> f = pgeda.problems.loop()
+    >>> chain = pgeda.verify(f, [[0, 1], [1, 2], [2, 3]])
+    >>> chain.is_exact, chain.kl < 1e-9
+    (False, False)
+    >>> triples = pgeda.verify(f, [[0, 1, 2], [0, 2, 3]])
+    >>> triples.is_exact, triples.kl < 1e-9
+    (True, True)
     """
-    betas = tuple(real_number("beta", value) for value in ([beta] if np.ndim(beta) == 0 else beta))  # type: ignore[union-attr]
+    listed = [beta] if np.ndim(beta) == 0 else beta
+    betas = tuple(real_number("beta", value) for value in listed)  # type: ignore[union-attr]
     if not betas:
         raise InputError("give at least one beta")
     function = as_adf(f)
-    is_ready = isinstance(factorization, Factorization) and factorization.function is function
-    return Verification(factorization if is_ready else factorize(function, factorization), betas)
+    if isinstance(factorization, Factorization) and factorization.function is function:
+        return Verification(factorization, betas)
+    return Verification(factorize(function, factorization), betas)
