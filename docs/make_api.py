@@ -18,18 +18,25 @@ def _text(thing: Any) -> str:
     return inspect.cleandoc(thing.__doc__ or "")
 
 
+def _markdown(thing: Any) -> str:
+    """The summary as text, and the numpydoc sections as they are."""
+    summary, _, details = _text(thing).partition("\n\n")
+    return f"{summary}\n\n```text\n{details}\n```" if details else summary
+
+
 def _entry(name: str, thing: Any) -> str:
     is_built_by_users = not inspect.isclass(thing) or not (
         issubclass(thing, Exception) or name in ("Result", "Generation", "GibbsRun", "Study")
     )
-    parts = [f"### {name}", *[f"`{name}{_signature(thing)}`" for _ in range(is_built_by_users)], _text(thing)]
+    parts = [f"### {name}", *[f"`{name}{_signature(thing)}`" for _ in range(is_built_by_users)], _markdown(thing)]
     members = []
     for key, member in vars(thing).items() if inspect.isclass(thing) else ():
         member = getattr(member, "__func__", member)
         is_code = inspect.isfunction(member) or hasattr(member, "fget") or hasattr(member, "func")
         if is_code and not key.startswith("_") and member.__doc__:
             call = _signature(member).replace("(cls, ", "(") if inspect.isfunction(member) else ""
-            members.append(f"- `.{key}{call}`: " + re.sub(r"\s+", " ", _text(member)))
+            summary = _text(member).partition("\n\n")[0]
+            members.append(f"- `.{key}{call}`: " + re.sub(r"\s+", " ", summary))
     return "\n\n".join(filter(None, [*parts, "\n".join(members)]))
 
 

@@ -40,9 +40,9 @@ from .learning.functions.families import fitness_surrogate as fitness_surrogate
 from .learning.networks.bayesian import learn_bayesian_network as learn_bayesian_network
 from .learning.networks.bayesian import network_score as network_score
 from .models.adf import ADF as ADF
-from .models.adf import Indicator as Indicator
 from .models.options import Ordered as Ordered
 from .models.options import Real as Real
+from .models.tables import Indicator as Indicator
 from .report import figures as figures
 from .report.pages import RunRecorder as RunRecorder
 from .search.auto import Auto as Auto
@@ -84,9 +84,9 @@ from .theory.infinite import beda as beda
 from .theory.infinite import infinite_fda as infinite_fda
 from .theory.linkage import detect_linkage as detect_linkage
 from .theory.linkage import separable_blocks as separable_blocks
-from .theory.linkage import walsh_coefficients as walsh_coefficients
 from .theory.sample_size import kl_against_sample_size as kl_against_sample_size
 from .theory.schedules import SDS as SDS
 from .theory.schedules import Boltzmann as Boltzmann
 from .theory.verification import Verification as Verification
 from .theory.verification import verify as verify
+from .theory.walsh import walsh_coefficients as walsh_coefficients

@@ -10,7 +10,8 @@ from pgeda._core.checks import one_of, random_generator, whole_number
 from pgeda._core.errors import InputError
 from pgeda._core.limits import MAX_TABLE_ENTRIES, MAX_VARIABLES, check_limit
 from pgeda.interop.coerce import Model, as_adf
-from pgeda.models.adf import ADF, Indicator
+from pgeda.models.adf import ADF
+from pgeda.models.tables import Indicator
 from pgeda.models.terms import binary_terms, join_terms
 from pgeda.models.variables import Variables
 

@@ -9,9 +9,9 @@ from obvious import random_adf
 
 import pgeda
 from pgeda import problems
+from pgeda._core import pacing
 from pgeda._core.deadline import OutOfTime, time_limit
 from pgeda._core.streams import random_stream
-from pgeda.inference import pacing
 from pgeda.inference.exact import least_fill, passes
 from pgeda.inference.exact.graphs import Hypergraph, graph_of
 from pgeda.inference.sampling import ancestral

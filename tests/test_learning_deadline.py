@@ -5,8 +5,8 @@ import pytest
 
 import pgeda
 from pgeda import problems
+from pgeda._core import pacing
 from pgeda._core.deadline import OutOfTime, time_limit
-from pgeda.learning import stretches
 from pgeda.learning.counts import scores
 from pgeda.learning.counts.information import information_matrix
 from pgeda.learning.counts.sample import Sample
@@ -65,7 +65,7 @@ def test_a_learner_stops_when_the_time_is_up(name, sample, network):
 @pytest.mark.parametrize("name", LEARNERS)
 def test_short_stretches_give_the_same_result(name, sample, network, monkeypatch):
     whole = LEARNERS[name](sample, network)
-    monkeypatch.setattr(stretches, "WORK_PER_CALL", 2000)
+    monkeypatch.setattr(pacing, "WORK_PER_CALL", 2000)
     assert np.array_equal(LEARNERS[name](sample, network), whole)
 
 

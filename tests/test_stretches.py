@@ -16,8 +16,8 @@ from pgeda.models.terms import LANES
 
 
 def shorten_stretches(monkeypatch):
-    monkeypatch.setattr("pgeda._core.stretches.WORK_PER_STRETCH", 5000)
-    monkeypatch.setattr("pgeda.models.terms.WORK_PER_STRETCH", 5000)
+    monkeypatch.setattr("pgeda._core.pacing.WORK_PER_CALL", 5000)
+    monkeypatch.setattr("pgeda.models.terms.WORK_PER_CALL", 5000)
 
 
 def mixed_function(seed):

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pgeda._core.compiled import kernel
-from pgeda._core.stretches import stretches
+from pgeda._core.pacing import stretches
 
 
 def offsets(sizes: ArrayLike) -> np.ndarray:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 
-from pgeda._core.stretches import with_deadline
+from pgeda._core.pacing import interruptible
 
 Sets = list[tuple[int, ...]]
 
@@ -15,7 +15,7 @@ class SetIndex:
 
     def __init__(self, sets: Iterable[Iterable[int]] = ()) -> None:
         self._sets_with: dict[int, list[frozenset[int]]] = defaultdict(list)
-        for members in with_deadline(sets):
+        for members in interruptible(sets):
             self.add(members)
 
     def add(self, members: Iterable[int]) -> None:
@@ -34,11 +34,11 @@ class SetIndex:
 
 def maximal_sets(sets: Iterable[Sequence[int]]) -> Sets:
     """The sets that lie in no other, in their first order."""
-    listed = [tuple(members) for members in with_deadline(sets)]
+    listed = [tuple(members) for members in interruptible(sets)]
     largest_first = sorted(range(len(listed)), key=lambda position: -len(listed[position]))
     index = SetIndex()
     kept = []
-    for position in with_deadline(largest_first):
+    for position in interruptible(largest_first):
         if not index.covers(listed[position]):
             index.add(listed[position])
             kept.append(position)
@@ -53,7 +53,7 @@ def parts_of(members: Sequence[int], smallest: int = 1) -> Sets:
 def _positions_by_variable(sets: Sets) -> dict[int, set[int]]:
     """For each variable, the positions of the sets that have it."""
     positions = defaultdict(set)
-    for position, members in enumerate(with_deadline(sets)):
+    for position, members in enumerate(interruptible(sets)):
         for variable in members:
             positions[variable].add(position)
     return positions
@@ -63,7 +63,7 @@ def first_containing(sets: Sets, parts: Iterable[Iterable[int]]) -> list[int]:
     """For each part, the position of the first set that contains it."""
     positions = _positions_by_variable(sets)
     firsts = []
-    for part in with_deadline(parts):
+    for part in interruptible(parts):
         containing = set.intersection(*[positions[variable] for variable in part])
         firsts.append(min(containing))
     return firsts
@@ -75,7 +75,7 @@ def most_overlapping_first(sets: Sets) -> Iterator[tuple[int, ...]]:
     overlap = [0] * len(sets)
     is_taken = [False] * len(sets)
     queue = [(0, position) for position in range(len(sets))]
-    for _ in with_deadline(sets):
+    for _ in interruptible(sets):
         _, position = heapq.heappop(queue)
         while is_taken[position]:  # An entry from when its overlap was smaller.
             _, position = heapq.heappop(queue)

@@ -46,12 +46,9 @@ def stopping_on_sigterm(first: Callable[[], object]) -> Iterator[None]:
             signal.signal(number, signal.SIG_DFL)
             signal.raise_signal(number)
         first()
-        if callable(outer):
-            outer(number, frame)
         raise KeyboardInterrupt
 
-    outer = signal.getsignal(signal.SIGTERM)
-    signal.signal(signal.SIGTERM, stop)
+    outer = signal.signal(signal.SIGTERM, stop)
     try:
         yield
     finally:
@@ -66,19 +63,11 @@ def evaluation_pool(workers: int) -> Iterator[Executor]:
 
     from pgeda.studies.processes import kill_with_descendants, prepare_worker, safe_path
 
-    def kill_workers() -> None:
-        """A search that is interrupted waits for the evaluations that have begun."""
-        for child in active_children():
-            if child not in others and child.pid is not None:
-                kill_with_descendants(child.pid)
-        # The pool must fail its futures before the search cancels them, or Python 3.11 prints a traceback.
-        # It does so in a thread, since the signal may have come while this one held the pool's lock.
-        closing = threading.Thread(target=pool.shutdown)
-        closing.start()
-        closing.join(_POOL_CLOSING_SECONDS)
-
     others = active_children()
-    with safe_path():
-        pool = ProcessPoolExecutor(workers, initializer=prepare_worker, initargs=(os.getpid(),))
-        with stopping_on_sigterm(kill_workers), pool:
+    with safe_path(), ProcessPoolExecutor(workers, initializer=prepare_worker, initargs=(os.getpid(),)) as pool:
+        try:
             yield pool
+        finally:  # A search that was stopped has left evaluations running, and the pool would wait for them.
+            for child in active_children():
+                if child not in others and child.pid is not None:
+                    kill_with_descendants(child.pid)

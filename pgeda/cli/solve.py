@@ -24,7 +24,7 @@ from pgeda.cli.shared import (
 )
 
 if TYPE_CHECKING:
-    from pgeda.models.adf import Convention
+    from pgeda.models.convention import Convention
     from pgeda.search.result import Result
 
 _NO_ANSWER = 1  # The exit status when there is neither a point nor a proof that there is none.
@@ -77,7 +77,8 @@ def solve(
 
     from pgeda.io.spaces import read_space
     from pgeda.io.user_code import named_function
-    from pgeda.models.adf import ADF, Convention
+    from pgeda.models.adf import ADF
+    from pgeda.models.convention import Convention
     from pgeda.search.optimize import maximize
     from pgeda.studies.named_problems import is_function_name, named_problem
 

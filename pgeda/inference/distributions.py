@@ -19,7 +19,7 @@ from pgeda.inference.exact.elimination import Elimination, InfeasibleError, TooW
 from pgeda.inference.sampling import ancestral
 from pgeda.inference.sampling.gibbs import GibbsRun, MixingError
 from pgeda.interop.coerce import Model, as_adf, as_model
-from pgeda.models.adf import ADF, over
+from pgeda.models.adf import ADF, adf_over
 from pgeda.models.chains import tables_only
 from pgeda.models.frames import decode, encode_as
 from pgeda.models.network import Network
@@ -280,8 +280,8 @@ def _expected_value(log_weights: ADF, observed: ADF) -> float:
         if len(observed.scopes) <= 1:
             raise
     half = len(observed.scopes) // 2
-    first = over(observed.variables, observed.scopes[:half], observed.tables[:half])
-    second = over(observed.variables, observed.scopes[half:], observed.tables[half:])
+    first = adf_over(observed.variables, observed.scopes[:half], observed.tables[:half])
+    second = adf_over(observed.variables, observed.scopes[half:], observed.tables[half:])
     return _expected_value(log_weights, first) + _expected_value(log_weights, second) + observed.terms.constant
 
 

@@ -14,7 +14,7 @@ from pgmpy.models import DiscreteMarkovNetwork, FactorGraph
 
 from pgeda._core.errors import InputError, UnderflowWarning
 from pgeda.interop.pgmpy_tables import exported_order, in_state_order, read_variables, read_weights, state_names
-from pgeda.models.adf import ADF, over
+from pgeda.models.adf import ADF, adf_over
 from pgeda.models.chains import is_auxiliary, tables_only, without_chains
 
 
@@ -174,4 +174,4 @@ def import_factors(model: object) -> ADF:
     variables = read_variables(exported_order(nodes, model.factors), model.factors)
     scopes = [[variables.index(name) for name in factor.variables] for factor in model.factors]
     tables = [in_state_order(_logs(factor), factor, variables) for factor in model.factors]
-    return without_chains(over(variables, scopes, tables))
+    return without_chains(adf_over(variables, scopes, tables))

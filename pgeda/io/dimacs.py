@@ -7,7 +7,8 @@ import numpy as np
 
 from pgeda._core.limits import MAX_VARIABLES
 from pgeda.io.numbers import FIRST_INEXACT_WHOLE_NUMBER, Numbers, without_comments, without_words
-from pgeda.models.adf import ADF, Convention
+from pgeda.models.adf import ADF
+from pgeda.models.convention import Convention
 from pgeda.models.terms import build_terms
 from pgeda.models.variables import Variables
 

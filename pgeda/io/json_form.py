@@ -9,9 +9,10 @@ import numpy as np
 
 from pgeda._core.checks import one_of, real_number, whole_number
 from pgeda._core.errors import InputError
-from pgeda.models.adf import ADF, Convention, Indicator, over
+from pgeda.models.adf import ADF, adf_over
+from pgeda.models.convention import Convention
 from pgeda.models.network import MERGE, ROW_SUM_TOLERANCE, Network, build_families
-from pgeda.models.tables import Table
+from pgeda.models.tables import Indicator, Table
 from pgeda.models.variables import Variables
 
 VERSION = 1
@@ -127,7 +128,7 @@ def _adf(document: dict[str, Any], variables: Variables) -> ADF:
     sizes = variables.cardinalities.tolist()
     tables = [_table(f"term {number}", term, sizes) for number, term in enumerate(document["terms"])]
     scopes = [term["scope"] for term in document["terms"]]
-    function = over(variables, scopes, tables, float(document.get("constant", 0)))
+    function = adf_over(variables, scopes, tables, float(document.get("constant", 0)))
     usual = Convention()
     sense = str(document.get("sense", usual.sense))
     description = str(document.get("description", usual.description))

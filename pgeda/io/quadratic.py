@@ -8,7 +8,8 @@ import numpy as np
 from pgeda._core.errors import InputError
 from pgeda._core.limits import MAX_VARIABLES
 from pgeda.io.numbers import Numbers, without_comments, without_words
-from pgeda.models.adf import ADF, Convention
+from pgeda.models.adf import ADF
+from pgeda.models.convention import Convention
 from pgeda.models.terms import binary_terms, join_terms
 from pgeda.models.variables import Variables
 

@@ -12,8 +12,9 @@ from pgeda._core.errors import InputError
 from pgeda._core.limits import MAX_STATES, MAX_TABLE_ENTRIES, MAX_VARIABLES
 from pgeda.io.numbers import Numbers, without_words
 from pgeda.io.text import line_at
-from pgeda.models.adf import ADF, Convention
+from pgeda.models.adf import ADF
 from pgeda.models.chains import tables_only, with_auxiliaries, without_chains
+from pgeda.models.convention import Convention
 from pgeda.models.network import Network
 from pgeda.models.terms import Terms, build_terms, term_of_slot
 from pgeda.models.tree_chains import Family, tables_of, with_trees

@@ -15,10 +15,10 @@ from numpy.typing import ArrayLike
 
 from pgeda._core.checks import real_number
 from pgeda._core.limits import check_limit
-from pgeda._core.stretches import with_deadline
+from pgeda._core.pacing import interruptible
 from pgeda.models.convention import Convention
 from pgeda.models.frames import encode_as, encode_assignment, is_frame
-from pgeda.models.tables import Indicator, ListedTerms, TableLike, aligned_terms, as_table, list_scopes, list_tables
+from pgeda.models.tables import ListedTerms, TableLike, aligned_terms, list_scopes, list_tables
 from pgeda.models.terms import Terms, allowed_states, check_terms, evaluate, evidence_terms, join_terms, scale_terms
 from pgeda.models.variables import Variables
 
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     import pandas as pd
     from pgmpy.models import FactorGraph
 
-__all__ = ["ADF", "Boltzmann", "Convention", "Indicator", "as_table", "over"]
 
 _MOST_EDGES = 20_000_000  # As a Python set of pairs, so many take about 2 GB.
 
@@ -155,7 +154,7 @@ class ADF:
         return list_tables(self.terms, self.scopes)
 
     def __iter__(self) -> Iterator[tuple[tuple[int, ...], Any]]:
-        return with_deadline(zip(self.scopes, self.tables))
+        return interruptible(zip(self.scopes, self.tables))
 
     def __call__(self, x: ArrayLike | Mapping[Any, Hashable] | pd.DataFrame) -> Any:
         """A float for one point, and an array for several."""
@@ -301,7 +300,7 @@ class ADF:
         arities = np.diff(self.terms.scope_start)
         check_limit("pairs of variables in terms", (arities**2).sum() // 2, _MOST_EDGES)
         pairs = chain.from_iterable(combinations(sorted(scope), 2) for scope in self.scopes)
-        return set(with_deadline(pairs))
+        return set(interruptible(pairs))
 
     def interaction_graph(self) -> nx.Graph:
         """The graph in which two variables are joined if they share a term.
@@ -404,7 +403,7 @@ class ADF:
         return aligned
 
 
-def over(
+def adf_over(
     variables: Variables, scopes: Sequence[Sequence[int]], tables: Sequence[TableLike], constant: float = 0.0
 ) -> ADF:
     """An ADF over existing variables."""

@@ -15,8 +15,8 @@ from pgeda._core.arrays import offsets
 from pgeda._core.checks import require_distinct
 from pgeda._core.deadline import check_deadline
 from pgeda._core.errors import InputError
-from pgeda._core.stretches import stretches
-from pgeda.models.adf import ADF, over
+from pgeda._core.pacing import stretches
+from pgeda.models.adf import ADF, adf_over
 from pgeda.models.tables import Indicator, Table
 from pgeda.models.terms import Terms, build_terms, indicators_as_tables, join_terms, select_terms, term_of_slot
 from pgeda.models.variables import Variables
@@ -165,7 +165,7 @@ def without_chains(function: ADF) -> ADF:
         tests = _read_chain(last_link, links, names)
         scopes.append(list(tests))
         tables.append(Indicator(list(tests.values()), value=end[1], otherwise=end[0]))
-    return over(subset(function.variables, kept), scopes, tables, function.terms.constant)
+    return adf_over(subset(function.variables, kept), scopes, tables, function.terms.constant)
 
 
 def _read_link(scope: tuple[int, ...], table: np.ndarray, position: dict[int, int], names: list[Hashable]) -> _Link:

@@ -19,8 +19,8 @@ from pgeda._core.arrays import offsets
 from pgeda._core.compiled import inlined
 from pgeda._core.errors import InputError
 from pgeda._core.limits import MAX_TABLE_ENTRIES, check_limit
-from pgeda._core.stretches import with_deadline
-from pgeda.models.adf import ADF, over
+from pgeda._core.pacing import interruptible
+from pgeda.models.adf import ADF, adf_over
 from pgeda.models.tables import Indicator, Table
 from pgeda.models.variables import Variables
 
@@ -88,10 +88,10 @@ def build_families(
 ) -> Families:
     """The structure in which variable v has the parents `parents[v]`."""
     sorter: TopologicalSorter[int] = TopologicalSorter()
-    for child, own_parents in enumerate(with_deadline(parents)):
+    for child, own_parents in enumerate(interruptible(parents)):
         sorter.add(child, *own_parents)
     try:
-        order = list(with_deadline(sorter.static_order()))
+        order = list(interruptible(sorter.static_order()))
     except CycleError as error:
         cycle = [names[variable] if names else variable for variable in error.args[1]]
         raise InputError(f"the arcs form a cycle through the variables {cycle}") from None
@@ -155,7 +155,7 @@ class Network:
     def parents(self) -> list[list[int]]:
         flat = self.families.parents.tolist()
         spans = pairwise(self.families.parent_start.tolist())
-        return [flat[start:stop] for start, stop in with_deadline(spans)]
+        return [flat[start:stop] for start, stop in interruptible(spans)]
 
     def rows(self, child: int, entries: np.ndarray | None = None) -> np.ndarray:
         """The child's rows of probabilities, or of other `entries` laid out like them."""
@@ -179,7 +179,7 @@ class Network:
         """Each path of a decision graph as {variable: state}, with the row where it ends."""
         leaves: list[Leaf] = [({}, 0)]
         for move in self.moves(child):
-            leaves = [new_leaf for leaf in with_deadline(leaves) for new_leaf in self._after_move(leaf, move)]
+            leaves = [new_leaf for leaf in interruptible(leaves) for new_leaf in self._after_move(leaf, move)]
         return leaves
 
     def _after_move(self, leaf: Leaf, move: Move) -> list[Leaf]:
@@ -224,7 +224,7 @@ class Network:
         """The sum of one entry from each table."""
         scopes: list[list[int]] = []
         tables: list[Table] = []
-        for child, parents in enumerate(with_deadline(self.parents)):
+        for child, parents in enumerate(interruptible(self.parents)):
             table = self.table(child, entries)
             if table is not None:
                 scopes.append([*parents, child])
@@ -234,4 +234,4 @@ class Network:
                 for state, entry in enumerate(self.rows(child, entries)[row]):
                     scopes.append([*tests, child])
                     tables.append(Indicator([*tests.values(), state], entry))
-        return over(self.variables, scopes, tables, constant)
+        return adf_over(self.variables, scopes, tables, constant)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from pgeda._core.checks import index_array
 from pgeda._core.errors import InputError
 from pgeda._core.limits import MAX_TABLE_ENTRIES, MAX_VARIABLES, check_limit
-from pgeda._core.stretches import slices, with_deadline
+from pgeda._core.pacing import interruptible, slices
 from pgeda.models.terms import Terms, build_terms
 from pgeda.models.variables import Variables
 
@@ -63,7 +63,7 @@ def as_table(table: Table, shape: Sequence[int]) -> np.ndarray:
 def list_scopes(terms: Terms) -> list[tuple[int, ...]]:
     scope = terms.scope.tolist()
     spans = pairwise(terms.scope_start.tolist())
-    return [tuple(scope[start:stop]) for start, stop in with_deadline(spans)]
+    return [tuple(scope[start:stop]) for start, stop in interruptible(spans)]
 
 
 def list_tables(terms: Terms, scopes: list[tuple[int, ...]]) -> list[Table]:
@@ -72,7 +72,7 @@ def list_tables(terms: Terms, scopes: list[tuple[int, ...]]) -> list[Table]:
     values = terms.values.view()
     values.flags.writeable = False
     tables: list[Table] = []
-    for term, (start, stop) in enumerate(with_deadline(pairwise(terms.table_start.tolist()))):
+    for term, (start, stop) in enumerate(interruptible(pairwise(terms.table_start.tolist()))):
         if terms.is_indicator[term]:
             states = terms.stride[terms.scope_start[term] : terms.scope_start[term + 1]]
             otherwise, value = values[start:stop].tolist()
@@ -147,10 +147,10 @@ def _positions(members: list[Hashable], names: Sequence[Hashable] | None) -> np.
     """The positions of the variables that scopes list."""
     if names is None:
         return index_array("the variables of a scope", np.asarray(members))
-    if all(isinstance(member, int | np.integer) and 0 <= member < len(names) for member in with_deadline(members)):
+    if all(isinstance(member, int | np.integer) and 0 <= member < len(names) for member in interruptible(members)):
         return np.array(members, np.int64)
     variables = Variables(np.ones(len(names)), names)
-    return np.array([variables.index(member) for member in with_deadline(members)], np.int64)
+    return np.array([variables.index(member) for member in interruptible(members)], np.int64)
 
 
 def _flatten(
@@ -160,7 +160,7 @@ def _flatten(
     values: list[ArrayLike] = [np.zeros(0)]
     required: list[int] = []
     axis_length: list[int] = []
-    for term, (scope, table) in enumerate(with_deadline(zip(scopes, tables))):
+    for term, (scope, table) in enumerate(interruptible(zip(scopes, tables))):
         if isinstance(table, Indicator):
             if not 0 < len(table.states) == len(scope) or min(table.states) < 0:
                 raise InputError(f"indicator {term} needs one state for each of its {len(scope)} variables")
@@ -183,12 +183,12 @@ def aligned_terms(terms: Terms, own: Variables, wanted: Variables, position: lis
     """Terms over `own` as terms over `wanted`, among which variable v stands at `position[v]`."""
     # For each wanted state, the own state, or -1 if there is none, which forbids it.
     sources = []
-    for variable, new in enumerate(with_deadline(position)):
+    for variable, new in enumerate(interruptible(position)):
         sources.append(own.matching_states(variable, wanted.states[new]))
     old_scopes = list_scopes(terms)
     scopes = []
     tables = []
-    for scope, table in with_deadline(zip(old_scopes, list_tables(terms, old_scopes))):
+    for scope, table in interruptible(zip(old_scopes, list_tables(terms, old_scopes))):
         scopes.append([position[variable] for variable in scope])
         tables.append(_reindexed(table, [sources[variable] for variable in scope]))
     for new, source in zip(position, sources):

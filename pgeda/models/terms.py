@@ -11,7 +11,7 @@ from pgeda._core.compiled import inlined, kernel
 from pgeda._core.deadline import check_deadline
 from pgeda._core.errors import InputError
 from pgeda._core.limits import MAX_TABLE_ENTRIES, check_limit
-from pgeda._core.stretches import WORK_PER_STRETCH, slices, stretches
+from pgeda._core.pacing import WORK_PER_CALL, slices, stretches
 
 LANES = 2048  # Points handled at once, so that the scratch rows stay in the first-level cache.
 
@@ -282,7 +282,7 @@ def evaluate(terms: Terms, points: np.ndarray) -> np.ndarray:
     scratch = np.empty(LANES, np.uint32)
     term_count = len(terms.is_indicator)
     work_per_point = len(terms.scope) + term_count
-    if len(totals) * work_per_point <= WORK_PER_STRETCH:
+    if len(totals) * work_per_point <= WORK_PER_CALL:
         _add_terms(terms, points, 0, totals, scratch)
         return totals
     # Each point still meets the terms in their order, so the sums are the same to the last bit.

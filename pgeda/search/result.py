@@ -12,7 +12,8 @@ import numpy as np
 
 from pgeda._core.checks import whole_number
 from pgeda.interop.coerce import to_pgmpy
-from pgeda.models.adf import ADF, Boltzmann, Convention
+from pgeda.models.adf import ADF, Boltzmann
+from pgeda.models.convention import Convention
 from pgeda.models.space import Assignment, Points, Space
 from pgeda.models.variables import Variables
 from pgeda.search.archive import FOR_KNOWN, Improvement, Snapshot

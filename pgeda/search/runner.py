@@ -16,7 +16,8 @@ from pgeda._core.deadline import OutOfTime, time_limit
 from pgeda._core.errors import FailedEvaluationWarning
 from pgeda.inference.sampling import ancestral
 from pgeda.interop.functions import unusable_value
-from pgeda.models.adf import ADF, Convention
+from pgeda.models.adf import ADF
+from pgeda.models.convention import Convention
 from pgeda.models.space import Points, Space
 from pgeda.search.archive import FOR_KNOWN, Archive, Capacity
 from pgeda.search.history import Callback, History

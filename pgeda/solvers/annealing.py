@@ -13,7 +13,7 @@ from pgeda._core.deadline import check_deadline
 from pgeda._core.streams import random_stream
 from pgeda._core.values import boltzmann_weights, mean_and_spread
 from pgeda.inference.exact.boltzmann import forced_states
-from pgeda.inference.sampling.gibbs import dispersed
+from pgeda.inference.sampling.chains import dispersed
 from pgeda.inference.sampling.updates import Updates, forbidding_terms, local_ranges, softened, term_blocks
 from pgeda.models.adf import ADF
 from pgeda.models.terms import evaluate

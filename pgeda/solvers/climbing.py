@@ -3,13 +3,13 @@
 import numpy as np
 
 from pgeda._core.compiled import inner, kernel
-from pgeda._core.deadline import check_deadline
+from pgeda._core.pacing import stretches
 from pgeda.inference.sampling.updates import local_ranges, softened
 from pgeda.models.adf import ADF
 from pgeda.models.terms import Incidence, Terms, incidence
 
 _RELATIVE_ROUNDING = 1e-12  # A smaller gain could be rounding, and would let the climb go round in circles.
-_LOOKUPS_PER_CALL = 2**22  # For one pass over the variables. A climb takes some passes, and a tenth of a second.
+_PASSES = 8  # A climb seldom takes more passes over the variables.
 
 
 @inner
@@ -54,8 +54,6 @@ def climb(function: ADF, points: np.ndarray, rng: np.random.Generator) -> np.nda
     order = rng.permutation(function.n)
     rows = points.T.copy()
     lookups_per_pass = (np.diff(terms.scope_start) ** 2).sum() * terms.cardinalities.max() + function.n
-    per_call = max(_LOOKUPS_PER_CALL // lookups_per_pass, 1)
-    for first in range(0, len(rows), per_call):
-        check_deadline()
-        _climb(terms, near, order, rows[first : first + per_call])
+    for part in stretches(len(rows), _PASSES * lookups_per_pass):
+        _climb(terms, near, order, rows[part])
     return np.ascontiguousarray(rows.T)

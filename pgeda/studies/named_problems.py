@@ -3,12 +3,11 @@
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from pgeda import problems
 from pgeda._core.calls import call, parse_call
 from pgeda._core.errors import InputError
-from pgeda.io.files import read_problem, with_evidence, with_sense
+from pgeda.io.files import Evidence, read_problem, with_evidence, with_sense
 from pgeda.models.adf import ADF
 
 BUILT_IN: dict[str, Callable[..., ADF]] = {
@@ -33,7 +32,7 @@ def named_problem(
     format: str | None = None,
     sense: str | None = None,
     instance: int | None = None,
-    evidence: Any = None,
+    evidence: Evidence = None,
     folder: str = ".",
 ) -> ADF:
     if is_built_in(spec, folder):

@@ -34,6 +34,8 @@ def kill_with_descendants(pid: int) -> None:
     """Kill a worker, and the programs that its objective has started."""
     with suppress(psutil.Error):
         worker = psutil.Process(pid)
+        if pid != os.getpid():
+            worker.suspend()  # Or it could start a program after they have been listed.
         family = [worker, *worker.children(recursive=True)]
         # The worker goes first, lest it report a killed program's result. It cannot if it is this process.
         for process in reversed(family) if pid == os.getpid() else family:

@@ -10,10 +10,10 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from pgeda._core.errors import InputError
+from pgeda._core.pacing import interruptible
 from pgeda._core.sets import Sets, most_overlapping_first
 from pgeda.inference.exact.graphs import Hypergraph
 from pgeda.inference.exact.orders import CliqueTree, best_tree
-from pgeda.inference.pacing import interruptible
 from pgeda.models.adf import ADF
 from pgeda.models.terms import Terms, finite_ranges, terms_with_zeros
 

@@ -19,10 +19,10 @@ import numpy as np
 
 from pgeda._core.checks import one_of, require_distinct, whole_number
 from pgeda._core.errors import InputError
+from pgeda._core.pacing import interruptible
 from pgeda._core.sets import SetIndex, Sets, maximal_sets, most_overlapping_first
 from pgeda.inference.exact.elimination import TooWideError
 from pgeda.inference.exact.graphs import WIDEST
-from pgeda.inference.pacing import interruptible
 from pgeda.interop.coerce import Model, as_adf
 from pgeda.models.adf import ADF
 from pgeda.models.network import Families, build_families

@@ -25,8 +25,6 @@ from pgeda.models.cache import ValueCache, key_of
 from pgeda.models.space import Cardinalities
 from pgeda.models.variables import changed, random_points
 from pgeda.theory.walsh import require_bits, require_finite
-from pgeda.theory.walsh import walsh_coefficients as walsh_coefficients
-from pgeda.theory.walsh import walsh_transform as walsh_transform
 
 _MOST_PROBES = 10**8  # Every value is kept, so more would not fit in memory.
 _SETS_PER_BATCH = 1024  # Enough to share the cost of a call, and few enough that their points take little memory.

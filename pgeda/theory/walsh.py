@@ -16,7 +16,8 @@ from pgeda._core.errors import InputError
 from pgeda._core.limits import check_limit
 from pgeda.inference.exact.enumeration import Enumeration
 from pgeda.interop.functions import BlackBox, UserFunction, as_function
-from pgeda.models.adf import ADF, as_table
+from pgeda.models.adf import ADF
+from pgeda.models.tables import as_table
 
 _MOST_BITS = 22  # Four million values, and as many coefficients in a dict at worst.
 _ROUNDING_ULPS = 8  # A coefficient within so many last places of its table's largest value counts as 0.

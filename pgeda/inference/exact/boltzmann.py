@@ -14,7 +14,7 @@ from pgeda._core.errors import InputError
 from pgeda._core.limits import MAX_TABLE_ENTRIES, MEMORY_LIMIT, check_limit
 from pgeda.inference.exact.elimination import Elimination, InfeasibleError, Marginals
 from pgeda.interop.coerce import Model, as_adf
-from pgeda.models.adf import ADF, over
+from pgeda.models.adf import ADF, adf_over
 from pgeda.models.chains import tables_only
 from pgeda.models.frames import decode
 from pgeda.models.terms import join_terms
@@ -187,7 +187,7 @@ class Exact:
         check_limit("entries in the marginals", entries, MAX_TABLE_ENTRIES)
 
         # A term of zeros changes no probability, and elimination finds the marginal of every term.
-        zeros = over(variables, positions, [np.zeros(shape) for shape in shapes]).terms
+        zeros = adf_over(variables, positions, [np.zeros(shape) for shape in shapes]).terms
         terms = join_terms(zeros, self._log_weights._replace(values=self._values_if_feasible()))
         plan = Elimination(terms, self.plan.fixed, self.plan.memory_limit)
         tables = np.split(plan.marginals(terms.values).of_terms, zeros.table_start[1:])

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pgeda._core import pacing
 from pgeda._core.arrays import offsets
 from pgeda._core.deadline import check_deadline
 from pgeda._core.errors import InputError, TooLargeError
 from pgeda._core.limits import MEMORY_LIMIT
 from pgeda._core.streams import random_stream
-from pgeda.inference import pacing
 from pgeda.inference.exact import passes
 from pgeda.inference.exact.buckets import Buckets, Stage
 from pgeda.inference.exact.graphs import WIDEST, Hypergraph

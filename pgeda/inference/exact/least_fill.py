@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pgeda._core import pacing
 from pgeda._core.arrays import offsets
 from pgeda._core.compiled import inlined, inner, kernel
 from pgeda._core.deadline import check_deadline
 from pgeda._core.streams import scramble
-from pgeda.inference import pacing
 from pgeda.inference.exact.graphs import WIDEST, Graph
 
 # The work that is reported, and that decides how many orders are tried. A step also counts its clique's size cubed.

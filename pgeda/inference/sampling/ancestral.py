@@ -9,10 +9,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from pgeda._core import pacing
 from pgeda._core.arrays import offsets
 from pgeda._core.compiled import kernel
 from pgeda._core.streams import fill_random, random_stream
-from pgeda.inference import pacing
 from pgeda.models.network import Families, Network, rows_of_lanes
 from pgeda.models.terms import LANES
 

@@ -8,11 +8,11 @@ import math
 
 import numpy as np
 
+from pgeda._core import pacing
 from pgeda._core.arrays import offsets
 from pgeda._core.compiled import inlined, reordering
 from pgeda._core.streams import lane_bits, random_word
 from pgeda._core.vector_math import is_drawn, logistic_noise
-from pgeda.inference import pacing
 from pgeda.inference.sampling.fields import NEIGHBOURS_AT_ONCE, Fields
 
 _FEWEST_LANES = 8  # Fewer chains would leave most of each vector empty, so they run one by one.
@@ -183,11 +183,11 @@ class BinarySweeper:
         lane_betas[:chains] = betas / np.log(2)
         random_bits = noise.view(np.int32)
 
-        for part in pacing.even_parts(n, _COLD_WORK_PER_COPY * lanes):
+        for part in pacing.stretches(n, _COLD_WORK_PER_COPY * lanes):
             bits[part, :chains] = points[part]
             bits[part, chains:] = 0
         for passes, part in pacing.passes_in_parts(sweeps, self._work_start, lanes):
             order = self._order[part]
             _sweep_lanes(self._fields, order, bits, lane_betas, len(passes), stream, field, partial, random_bits)
-        for part in pacing.even_parts(n, _COLD_WORK_PER_COPY * lanes):
+        for part in pacing.stretches(n, _COLD_WORK_PER_COPY * lanes):
             points[part] = bits[part, :chains]

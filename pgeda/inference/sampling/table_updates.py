@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pgeda._core import pacing
 from pgeda._core.arrays import offsets
 from pgeda._core.compiled import allocating, inner
 from pgeda._core.deadline import check_deadline
 from pgeda._core.limits import MAX_STATES, check_limit
-from pgeda.inference import pacing
 from pgeda.inference.weights import pick_states
 from pgeda.models.terms import Incidence, Terms, fold_variable, incidence, term_of_slot
 

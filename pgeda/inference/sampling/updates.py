@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pgeda._core import pacing
 from pgeda._core.deadline import check_deadline
-from pgeda.inference import pacing
 from pgeda.inference.sampling.binary_updates import BinarySweeper
 from pgeda.inference.sampling.fields import build_fields, has_fields
 from pgeda.inference.sampling.table_updates import TableSweeper, free_blocks

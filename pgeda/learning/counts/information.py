@@ -4,9 +4,9 @@ import numpy as np
 
 from pgeda._core.compiled import kernel
 from pgeda._core.limits import MAX_LEARNED_VARIABLES, check_limit
+from pgeda._core.pacing import WORK_PER_CALL, stretches
 from pgeda.learning.counts.sample import Bits, Sample
 from pgeda.learning.counts.scores import Scorer, begin_call, family_score, scorer
-from pgeda.learning.stretches import WORK_PER_CALL, stretches
 
 _WORK_PER_TRANSPOSED_ENTRY = 20  # Each may miss the cache.
 

@@ -13,7 +13,7 @@ import numpy as np
 from pgeda._core.arrays import offsets, packed, take
 from pgeda._core.deadline import check_deadline
 from pgeda._core.limits import MEMORY_LIMIT, check_limit
-from pgeda.learning.stretches import stretches
+from pgeda._core.pacing import stretches
 from pgeda.models.frames import decode, encode
 from pgeda.models.variables import Variables
 

@@ -20,7 +20,8 @@ from scipy.special import chdtri
 from pgeda._core.arrays import offsets
 from pgeda._core.deadline import check_deadline
 from pgeda._core.sets import maximal_sets, parts_of
-from pgeda.inference.exact.orders import CliqueTree, Hypergraph, best_tree
+from pgeda.inference.exact.graphs import Hypergraph
+from pgeda.inference.exact.orders import CliqueTree, best_tree
 from pgeda.learning.counts.information import information_matrix
 from pgeda.learning.counts.sample import Sample
 from pgeda.learning.factor_graphs.interactions import Basis, Regression, Scope, products

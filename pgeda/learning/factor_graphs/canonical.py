@@ -36,7 +36,7 @@ from pgeda.learning.factor_graphs.distributions import (
     true_blanket,
 )
 from pgeda.learning.factor_graphs.entropies import JointEntropies
-from pgeda.models.adf import ADF, over
+from pgeda.models.adf import ADF, adf_over
 
 if TYPE_CHECKING:
     from pgmpy.factors.discrete import DiscreteFactor
@@ -230,4 +230,4 @@ def hammersley_clifford(distribution: Model, base: Assignment | None = None, for
         blanket = true_blanket(function, scope) if form == "local" else None
         tables.append(log_canonical_factor(function, scope, base_states, blanket))
     log_base_probability = function(base_states) - Exact(function).log_partition
-    return over(function.variables, scopes, tables, log_base_probability)
+    return adf_over(function.variables, scopes, tables, log_base_probability)

@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import linalg, optimize, sparse
-from threadpoolctl import ThreadpoolController
 
 from pgeda._core.arrays import offsets
 from pgeda._core.checks import one_of, real_number, require_distinct, whole_number
 from pgeda._core.deadline import check_deadline
 from pgeda._core.limits import MAX_LEARNED_VARIABLES, check_limit
 from pgeda._core.sets import first_containing, maximal_sets, parts_of
+from pgeda._core.threads import one_thread
 from pgeda.inference.exact.elimination import Elimination
 from pgeda.learning.counts.sample import Sample
 from pgeda.learning.factor_graphs.blankets import BlanketSearch, affordable_tree
 from pgeda.learning.factor_graphs.interactions import Basis, Regression, Scope, products
-from pgeda.models.adf import ADF, over
+from pgeda.models.adf import ADF, adf_over
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,8 +28,6 @@ if TYPE_CHECKING:
 Likelihood = Callable[[np.ndarray], tuple[float, np.ndarray]]
 _LARGEST_DENSE = 3000
 _STEPS = 200
-# Threads slow small matrices down, and their number would change the last digits.
-_THREADS = ThreadpoolController()
 _MOST_CELLS, _MOST_GIVEN_PARAMETERS = 2**28, 4096
 
 
@@ -49,7 +47,7 @@ class _JointFit:
         check_deadline()
         self.maximal = sorted(maximal_sets(scopes))
         check_deadline()
-        self.shape = over(
+        self.shape = adf_over(
             basis.variables, self.maximal, [np.zeros([basis.sizes[v] for v in scope]) for scope in self.maximal]
         )
 
@@ -142,7 +140,7 @@ def _basis(sample: Sample, ridge: float) -> Basis:
     return Basis(sample, real_number("ridge", ridge, 1e-6))
 
 
-@_THREADS.wrap(limits=1)
+@one_thread()
 def learn_factors(
     sample: Sample, max_order: int = 10, false_alarms: float = 0.02, ridge: float = 1.0, fit: str = "auto"
 ) -> ADF:
@@ -154,7 +152,7 @@ def learn_factors(
     return _JointFit(basis, scopes, list(search.regressions.values())).fitted(fit)
 
 
-@_THREADS.wrap(limits=1)
+@one_thread()
 def fit_factors(
     sample: Sample, scopes: Sequence[Sequence[int]], ridge: float = 1.0, fit: str = "auto", steps: int = _STEPS
 ) -> ADF:

@@ -14,12 +14,12 @@ from pgeda._core.compiled import kernel
 from pgeda._core.deadline import check_deadline
 from pgeda._core.errors import TooLargeError
 from pgeda._core.limits import check_limit
+from pgeda._core.pacing import WORK_PER_CALL, stretches
 from pgeda.inference.exact.boltzmann import Exact
 from pgeda.inference.exact.enumeration import Enumeration
 from pgeda.learning.counts.sample import Bits, Sample
 from pgeda.learning.counts.scores import MOST_PARENTS, Scorer, begin_call, family_score, scorer
 from pgeda.learning.factor_graphs.distributions import Distribution
-from pgeda.learning.stretches import WORK_PER_CALL, stretches
 from pgeda.models.adf import ADF
 
 _MOST_LISTED_POINTS = 2**18  # Beyond this, a pass over all points costs about as much as exact inference.

@@ -19,11 +19,11 @@ import numpy as np
 
 from pgeda._core.checks import real_number, whole_number
 from pgeda._core.limits import check_limit
+from pgeda._core.pacing import stretches
 from pgeda.learning.factor_graphs.canonical import log_canonical_factor
 from pgeda.learning.factor_graphs.distributions import Assignment, TableOrModel, as_distribution, base_assignment
 from pgeda.learning.factor_graphs.entropies import JointEntropies, set_ranks
-from pgeda.learning.stretches import stretches
-from pgeda.models.adf import ADF, over
+from pgeda.models.adf import ADF, adf_over
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -163,7 +163,7 @@ class LearnFG:
             if is_kept.any():
                 scopes.append(candidate.scope)
                 tables.append(np.where(is_kept, logs, 0.0))
-        function = over(self._distribution.variables, scopes, tables)
+        function = adf_over(self._distribution.variables, scopes, tables)
         function.parameters = int(np.count_nonzero(function.terms.values))
         return function
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from pgeda._core.arrays import packed
 from pgeda._core.compiled import kernel, popcount
+from pgeda._core.pacing import stretches
 from pgeda.learning.counts.sample import Sample
-from pgeda.learning.stretches import stretches
 
 _MOST_WORDS = 3e8
 _WORDS_PER_SET = 40  # What a set costs beyond the words of its rows.

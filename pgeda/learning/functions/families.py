@@ -20,7 +20,7 @@ from pgeda.models.adf import ADF
 from pgeda.models.network import Families, Network, rows_of_lanes
 from pgeda.models.terms import LANES
 
-METHODS = ("schema", "least_squares")
+FITNESS_METHODS = ("schema", "least_squares")
 
 _RIDGE = 1e-6  # A constant can move from one table to another, so without it the equations are singular.
 # Conjugate gradients stop at either. A step costs two passes over the points.
@@ -90,7 +90,7 @@ def _least_squares(network: Network, points: np.ndarray, counts: np.ndarray, sum
 
 
 def fit_fitness(network: Network, points: np.ndarray, values: np.ndarray, method: str) -> FitnessModel:
-    """Fit by one of `METHODS`. Forbidden points are left out."""
+    """Fit by one of `FITNESS_METHODS`. Forbidden points are left out."""
     is_allowed = values > -np.inf
     if not is_allowed.all():
         points = take(points, np.flatnonzero(is_allowed))
@@ -143,7 +143,7 @@ def fitness_surrogate(model: Model, x: ArrayLike, values: ArrayLike, method: str
     >>> round(surrogate([1, 0, 1, 1, 0]), 3)
     3.0
     """
-    one_of("method", method, METHODS)
+    one_of("method", method, FITNESS_METHODS)
     network = as_model(model)
     if not isinstance(network, Network):
         raise TypeError("a surrogate needs a Bayesian network")

@@ -10,7 +10,7 @@ import numpy as np
 
 from pgeda._core.compiled import kernel
 from pgeda._core.sets import first_containing, maximal_sets
-from pgeda.models.adf import ADF, over
+from pgeda.models.adf import ADF, adf_over
 from pgeda.models.variables import Variables
 
 Changes = tuple[tuple[int, int], ...]
@@ -83,7 +83,7 @@ class Polynomial:
         present = [(dict(monomial), value) for monomial, value in self.coefficients.items() if monomial and value]
         for (states, value), term in zip(present, first_containing(scopes, (states for states, _ in present))):
             tables[term][tuple([states.get(variable, everything) for variable in scopes[term]])] += value
-        return over(self.variables, scopes, tables, self.coefficients[()])
+        return adf_over(self.variables, scopes, tables, self.coefficients[()])
 
 
 def subsets_of(changes: Changes) -> list[Changes]:

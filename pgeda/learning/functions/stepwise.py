@@ -16,8 +16,9 @@ import numpy as np
 
 from pgeda._core.deadline import check_deadline
 from pgeda._core.limits import check_limit
+from pgeda._core.pacing import stretches
+from pgeda._core.threads import one_thread
 from pgeda.learning.factor_graphs.interactions import helmert
-from pgeda.learning.stretches import stretches
 
 Term: TypeAlias = tuple[int, ...]  # The numbers of its contrasts, ascending. The empty term is the constant.
 
@@ -149,6 +150,7 @@ class StepwiseFit:
         margins = np.array([z2[term] for term in new]) / self._needed_z2(new)
         return [new[index] for index in np.argsort(-margins, kind="stable") if margins[index] > 1]
 
+    @one_thread()
     def fit(self, points: np.ndarray, values: np.ndarray) -> StepwiseFit:
         contrasts = self._contrasts(points)
         unit = float(np.abs(values).max()) or 1.0  # Squares of the values themselves could overflow.

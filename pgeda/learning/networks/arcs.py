@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from pgeda._core.pacing import WORK_PER_CALL
 from pgeda.learning.counts.sample import Bits
 from pgeda.learning.counts.scores import MOST_PARENTS, Scorer, begin_call
 from pgeda.learning.networks.ancestry import ancestral_order, no_ancestors
 from pgeda.learning.networks.climbing import Graph, add_arc, climb, rescore_from
 from pgeda.learning.networks.greedy import FORBIDDEN, FREE, REQUIRED
 from pgeda.learning.networks.kicks import make_kicks
-from pgeda.learning.stretches import WORK_PER_CALL
 from pgeda.models.network import Families, flat_families
 
 _MOVES_PER_CALL = 500  # The scorer's count of work misses the choice of a move.

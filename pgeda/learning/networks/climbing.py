@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from pgeda._core.compiled import inlined, inner, kernel
+from pgeda._core.pacing import WORK_PER_CALL
 from pgeda._core.streams import scramble
 from pgeda.learning.counts.sample import Bits
 from pgeda.learning.counts.scores import Scorer, family_score
 from pgeda.learning.networks.ancestry import descends_from, note_arc, note_lost_arcs
 from pgeda.learning.networks.greedy import FREE, LEAST_GAIN, NONE, REQUIRED, best_above
-from pgeda.learning.stretches import WORK_PER_CALL
 
 
 class Graph(NamedTuple):

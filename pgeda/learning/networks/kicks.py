@@ -9,13 +9,13 @@ import math
 import numpy as np
 
 from pgeda._core.compiled import inner, kernel
+from pgeda._core.pacing import WORK_PER_CALL
 from pgeda._core.streams import random_below, random_stream
 from pgeda.learning.counts.sample import Bits
 from pgeda.learning.counts.scores import MOST_PARENTS, Scorer, begin_call
 from pgeda.learning.networks.ancestry import descends_from
 from pgeda.learning.networks.climbing import Graph, add_arc, climb, remove_arc, rescore
 from pgeda.learning.networks.greedy import FORBIDDEN, FREE, LEAST_GAIN
-from pgeda.learning.stretches import WORK_PER_CALL
 
 _KICKS_PER_CALL = 20  # The scorer's count of work misses the scores that come from the cache.
 _MOST_MOVES_PER_VARIABLE = 100  # In one climb. It is only a guard against a climb without end.

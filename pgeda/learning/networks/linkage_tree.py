@@ -4,7 +4,7 @@ import numpy as np
 
 from pgeda._core.compiled import kernel
 from pgeda._core.deadline import check_deadline
-from pgeda.learning.stretches import stretches
+from pgeda._core.pacing import stretches
 from pgeda.models.network import Families, flat_families
 
 _LEAST_ENTROPY = 1e-12  # Two constant variables would give 0 / 0.

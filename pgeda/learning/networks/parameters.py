@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from pgeda._core.compiled import kernel
+from pgeda._core.pacing import stretches
 from pgeda.learning.counts.sample import Sample
-from pgeda.learning.stretches import stretches
 from pgeda.models.network import Families, Network, rows_of_lanes
 from pgeda.models.terms import LANES
 

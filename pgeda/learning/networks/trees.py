@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pgeda._core.compiled import inlined, inner, inner_allocating, kernel
+from pgeda._core.pacing import WORK_PER_CALL
 from pgeda.learning.counts.sample import Bits
 from pgeda.learning.counts.scores import WORK_PER_CELL, Scorer, add_split_scores, begin_call, count_within, group_score
 from pgeda.learning.networks.ancestry import ancestral_order, descends_from, no_ancestors, note_arc
 from pgeda.learning.networks.greedy import FREE, LEAST_GAIN, NONE, best_above
-from pgeda.learning.stretches import WORK_PER_CALL
 from pgeda.models.network import MERGE, Families, flat_families
 
 _MOST_MOVES = 255  # Of one child, beyond its first split. Each costs a pass over the points whenever they are drawn.

@@ -12,7 +12,7 @@ from pgeda.search.black_box.probing import looked_up
 from pgeda.search.black_box.pyramid import Pyramid
 from pgeda.search.protocol import Batch, Context, Steps
 from pgeda.search.rows import Origin
-from pgeda.theory.linkage import walsh_transform
+from pgeda.theory.walsh import walsh_transform
 
 _CUBE = 5
 _FINAL_REPEATS = 64

@@ -23,7 +23,7 @@ from pgeda.learning.networks.arcs import search_arcs
 from pgeda.learning.networks.bayesian import arc_rules
 from pgeda.learning.networks.parameters import fit_network
 from pgeda.learning.networks.trees import grow_trees
-from pgeda.models.adf import ADF, over
+from pgeda.models.adf import ADF, adf_over
 from pgeda.models.network import Network
 from pgeda.search.eda.loop import Learner, Loop
 from pgeda.search.eda.replacement import Replacement, ReplaceWorst, RestrictedTournament
@@ -154,7 +154,7 @@ class FDA(_Counting):
             raise InputError(
                 "FDA needs an ADF, or for a black box a list of sets as `factorization`; LFDA learns its own"
             )
-        function = context.known or over(context.variables, [], [])
+        function = context.known or adf_over(context.variables, [], [])
         if self.factorization is None and self.max_clique is None:
             families = fitting_population(function, size).families
         else:

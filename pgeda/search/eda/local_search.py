@@ -9,7 +9,7 @@ from pgeda._core.arrays import take
 from pgeda._core.checks import one_of, real_number
 from pgeda._core.deadline import check_deadline
 from pgeda._core.errors import InputError
-from pgeda.learning.functions.families import METHODS, fit_fitness
+from pgeda.learning.functions.families import FITNESS_METHODS, fit_fitness
 from pgeda.models.adf import ADF
 from pgeda.models.network import Network
 from pgeda.search.eda.population import Population
@@ -117,7 +117,7 @@ class SubstructuralSearch:
 
     def __post_init__(self) -> None:
         real_number("probability", self.probability, 0, 1)
-        one_of("method", self.method, METHODS)
+        one_of("method", self.method, FITNESS_METHODS)
 
     def improve(
         self, context: Context, offspring: Population, model: ADF | Network, evaluated: Population

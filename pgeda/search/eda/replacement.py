@@ -12,7 +12,7 @@ import numpy as np
 from pgeda._core.arrays import packed
 from pgeda._core.checks import real_number, whole_number
 from pgeda._core.compiled import kernel, popcount
-from pgeda._core.deadline import check_deadline
+from pgeda._core.pacing import stretches
 from pgeda._core.streams import random_below, random_stream
 from pgeda._core.values import best_indices
 from pgeda.search.eda.population import Population
@@ -20,7 +20,7 @@ from pgeda.search.eda.population import Population
 Replacement: TypeAlias = Callable[[Population, Population, np.random.Generator], np.ndarray]
 
 _POINTS_PER_WINDOW_SEAT = 20  # hBOA's window is min(n, N / 20).
-_WORDS_PER_CALL = 2**25  # A tenth of a second of comparing points.
+_WORK_PER_WORD = 3  # A rival is picked at random, and so is seldom in the cache.
 
 
 def _best_and_offspring(population: Population, offspring: Population) -> np.ndarray:
@@ -122,10 +122,10 @@ class RestrictedTournament:
         window = self.window or max(min(rows.shape[1], population.size // _POINTS_PER_WINDOW_SEAT), 1)
         survivors = np.arange(population.size)
         stream = random_stream(rng)
-        per_call = max(_WORDS_PER_CALL // (window * planes[0].size), 1)
-        for first in range(population.size, everyone.size, per_call):
-            check_deadline()
-            _challenge(planes, everyone.values, survivors, first, min(first + per_call, everyone.size), window, stream)
+        for newcomers in stretches(offspring.size, _WORK_PER_WORD * window * planes[0].size):
+            first = population.size + newcomers.start
+            stop = population.size + newcomers.stop
+            _challenge(planes, everyone.values, survivors, first, stop, window, stream)
         return survivors
 
 

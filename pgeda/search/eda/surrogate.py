@@ -8,7 +8,7 @@ import numpy as np
 
 from pgeda._core.checks import one_of, real_number
 from pgeda._core.errors import InputError
-from pgeda.learning.functions.families import METHODS, fit_fitness
+from pgeda.learning.functions.families import FITNESS_METHODS, fit_fitness
 from pgeda.learning.functions.stepwise import StepwiseFit
 from pgeda.models.adf import ADF
 from pgeda.models.network import Network
@@ -48,7 +48,7 @@ class Surrogate:
     def __post_init__(self) -> None:
         real_number("evaluated", self.evaluated, 1e-9, 1)
         real_number("initial", self.initial, 1)
-        one_of("method", self.method, ["stepwise", *METHODS])
+        one_of("method", self.method, ["stepwise", *FITNESS_METHODS])
 
 
 class Relaxation:

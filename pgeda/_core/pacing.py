@@ -15,8 +15,8 @@ import numpy as np
 
 from pgeda._core.deadline import check_deadline
 
-WORK_PER_CALL = 2**26  # Under a third of a second even with cache misses, and far more than a call itself costs.
-_ITEMS_PER_CHECK = 256  # A check costs as much as a light step of a Python loop, so not every step makes one.
+WORK_PER_CALL = 2**25  # A fifth of a second even with cache misses, and far more than a call itself costs.
+ITEMS_PER_CHECK = 256  # A check costs as much as a light step of a Python loop, so not every step makes one.
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -35,17 +35,21 @@ def check_interruption() -> None:
 def interruptible(items: Iterable[Item]) -> Iterator[Item]:
     """The items, with a check for interruption now and then. They are read a little ahead."""
     remaining = iter(items)
-    while batch := list(islice(remaining, _ITEMS_PER_CHECK)):
+    while batch := list(islice(remaining, ITEMS_PER_CHECK)):
         check_interruption()
         yield from batch
 
 
-def even_parts(count: int, work_each: int) -> Iterator[slice]:
+def stretches(count: int, work_each: float) -> Iterator[slice]:
     """Cut so many items of equal cost into the parts that one call takes."""
-    per_call = max(WORK_PER_CALL // max(work_each, 1), 1)
-    for first in range(0, count, per_call):
+    return slices(count, max(int(WORK_PER_CALL // max(work_each, 1)), 1))
+
+
+def slices(count: int, length: int) -> Iterator[slice]:
+    """Cut so many items into parts of a given length."""
+    for first in range(0, count, length):
         check_interruption()
-        yield slice(first, min(first + per_call, count))
+        yield slice(first, min(first + length, count))
 
 
 def parts(work_start: np.ndarray, lanes: int = 1) -> Iterator[slice]:
@@ -66,7 +70,7 @@ def parts(work_start: np.ndarray, lanes: int = 1) -> Iterator[slice]:
 def passes_in_parts(passes: int, work_start: np.ndarray, lanes: int) -> Iterator[tuple[range, slice]]:
     """Cut so many passes over the same items into calls: of several whole passes, or of a part of one."""
     work_per_pass = int(work_start[-1]) * lanes
-    for chosen in even_parts(passes, work_per_pass):
+    for chosen in stretches(passes, work_per_pass):
         for items in parts(work_start, lanes):
             yield range(chosen.start, chosen.stop), items
 
