@@ -5,7 +5,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor
+from concurrent.futures import Executor, InvalidStateError
 from contextlib import contextmanager, redirect_stdout
 from types import FrameType
 
@@ -14,7 +14,6 @@ INTERRUPTED = 128 + signal.SIGINT
 TERMINATED = 128 + signal.SIGTERM
 STDOUT = 1
 STDERR = 2
-_POOL_CLOSING_SECONDS = 2  # It takes milliseconds, unless the lock is held.
 
 
 @contextmanager
@@ -63,7 +62,14 @@ def evaluation_pool(workers: int) -> Iterator[Executor]:
 
     from pgeda.studies.processes import kill_with_descendants, prepare_worker, safe_path
 
+    def report_thread_error(failure: threading.ExceptHookArgs) -> None:
+        """When its workers are killed, the pool of Python 3.11 stumbles over the futures that were cancelled."""
+        if failure.exc_type is not InvalidStateError:
+            usual_report(failure)
+
     others = active_children()
+    usual_report = threading.excepthook
+    threading.excepthook = report_thread_error
     with safe_path(), ProcessPoolExecutor(workers, initializer=prepare_worker, initargs=(os.getpid(),)) as pool:
         try:
             yield pool

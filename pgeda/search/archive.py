@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 import time
+from bisect import bisect_left
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -51,6 +53,7 @@ class Archive:
     """Larger values are better, -inf is forbidden and NaN is a failure. Only the runner records; searches read.
 
     `size` counts all rows, and `evaluations` those that were not brought along as measurements already made.
+    `highest` is the highest reading, which under noise is above `best_value`.
     """
 
     def __init__(self, space: Space, capacity: Capacity) -> None:
@@ -60,6 +63,7 @@ class Archive:
         self.failures = 0
         self.best: Points | None = None
         self.best_value = -math.inf
+        self.highest = -math.inf
         self.improvements: list[Improvement] = []
         self.repeats = Repeats()
         self.is_whole = True
@@ -71,6 +75,7 @@ class Archive:
         self._lowest_kept = -math.inf
         self._cache: ValueCache | None = None
         self._stand_ins: set[bytes] = set()
+        self._off_grid_values: dict[bytes, float] = {}
 
     @property
     def best_point(self) -> np.ndarray:
@@ -86,6 +91,16 @@ class Archive:
             self._index(rows.points, rows.values)
         return self._cache
 
+    @property
+    def distinct_points(self) -> int:
+        return len(self.cache)
+
+    def rows_from(self, number: int) -> Rows:
+        """The rows from this number on, as far as they are still kept."""
+        rows = self._kept.part(self._kept.numbers >= number) if self._kept.size else self._kept
+        first_block = bisect_left(self._blocks, number, key=attrgetter("first"))
+        return rows.joined(Rows.of_blocks(self._blocks[first_block:])) if first_block < len(self._blocks) else rows
+
     def snapshot(self) -> Snapshot:
         return Snapshot(self._kept, self._blocks, len(self._blocks))
 
@@ -98,7 +113,8 @@ class Archive:
             self.failures += int(is_failed.sum())
             scores = np.where(is_failed, -np.inf, values)
             top = scores.max()
-        if self.is_whole or top > self._lowest_kept:
+        self.highest = max(self.highest, top)
+        if self.is_whole or self._cache is not None or top > self._lowest_kept:
             self._blocks.append(Block(points, values, origin, generation, self.size))
             self._entries += len(values) * self._n
         if (top > self.best_value or self.best is None) and not self.repeats.is_noisy:
@@ -131,20 +147,23 @@ class Archive:
         cache = self._cache
         assert cache is not None
         for position, (key, value) in enumerate(zip(keys_of(points.states), values.tolist())):
+            value = -math.inf if math.isnan(value) else value
             off_grid = None if points.off_grid is None else points.off_grid[position]
+            firsts: dict[bytes, float] = cache
             if off_grid is not None:
                 # It stands in for its step of the grid, but is a repeat only of the very same values.
                 if key not in cache:
-                    cache[key] = -math.inf if math.isnan(value) else value
+                    cache[key] = value
                     self._stand_ins.add(key)
                 key += repr(off_grid).encode()
-            first = cache.get(key)
-            if key in self._stand_ins:
+                firsts = self._off_grid_values
+            elif key in self._stand_ins:
                 self._stand_ins.remove(key)
-                first = None
-            if first is None or first == -math.inf:
-                cache[key] = -math.inf if math.isnan(value) else value
-            elif math.isfinite(value):
+                del cache[key]
+            first = firsts.get(key, -math.inf)
+            if first == -math.inf:
+                firsts[key] = value
+            elif value > -math.inf:
                 self.repeats.add(key, points.part([position]), first, value)
 
     def _believe(self, generation: int) -> None:

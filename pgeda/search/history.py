@@ -14,7 +14,7 @@ from pgeda._core.values import mean_and_spread
 from pgeda.interop.coerce import to_pgmpy
 from pgeda.models.adf import ADF, Boltzmann
 from pgeda.search.archive import Improvement
-from pgeda.search.protocol import Answer, Context, FlatModel
+from pgeda.search.protocol import Answer, Context, FlatModel, SearchModel, flattened
 from pgeda.search.strategy import Finished
 
 if TYPE_CHECKING:
@@ -40,8 +40,6 @@ class Generation:
         The point that has it, as state indices.
     values : ndarray
         Of this generation's points. A point that is forbidden or failed has the worst value, -inf or inf.
-    flat_model : object
-        The model before it becomes a pgmpy object. pgeda's functions take it too, and faster.
 
     Examples
     --------
@@ -57,8 +55,13 @@ class Generation:
     best_value: float
     best_x: np.ndarray | None
     values: np.ndarray = field(repr=False)
-    flat_model: FlatModel = field(repr=False)
+    search_model: SearchModel = field(repr=False)
     points: np.ndarray = field(repr=False)
+
+    @cached_property
+    def flat_model(self) -> FlatModel:
+        """The model before it becomes a pgmpy object. pgeda's functions take it too, and faster."""
+        return flattened(self.search_model)
 
     @cached_property
     def model(self) -> DiscreteBayesianNetwork | FactorGraph:
@@ -80,7 +83,7 @@ class History:
     def __init__(self, context: Context, sign: int, callback: Callback | None, record: Mapping[str, Callback]) -> None:
         self.rows: list[Row] = []
         self.started = time.perf_counter()
-        self.model: FlatModel = context.uniform()
+        self.model: SearchModel = context.uniform()
         self.callback = callback
         self.record = dict(record)
         self._archive = context.archive
@@ -100,7 +103,7 @@ class History:
         wish = None if self.callback is None else self.callback(generation)
         return isinstance(wish, bool | np.bool_) and bool(wish)
 
-    def _as_stated(self, model: FlatModel) -> FlatModel:
+    def _as_stated(self, model: SearchModel) -> SearchModel:
         """A Boltzmann distribution of the user's function, and not of its negation."""
         if self._sign > 0 or not isinstance(model, Boltzmann):
             return model
@@ -117,7 +120,7 @@ class History:
             best_value=self._sign * (archive.best_value if has_best else -np.inf) + 0.0,
             best_x=archive.space.rows(archive.best)[0] if has_best else None,  # type: ignore[arg-type]
             values=self._sign * finished.answer.values + 0.0,
-            flat_model=self.model,
+            search_model=self.model,
             points=finished.answer.points,
         )
         mean, spread = mean_and_spread(generation.values)

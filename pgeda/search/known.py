@@ -39,9 +39,10 @@ class SolverSearch:
         for points, values, beta in self._solving(self._function, solution):
             self._show(solution)
             model = None if beta is None else Boltzmann(self._function, beta)
-            origin = Origin.MODEL if beta else Origin.RANDOM
-            # No other point can stand in for the one that is proved best.
-            yield Batch(points, origin, model, is_sample=solution.method != "exact", values=values)
+            if solution.method == "exact":  # No other point can stand in for the one that is proved best.
+                yield Batch(points, Origin.PROBE, model, values=values)
+            else:  # Annealed points only approach their model, so they do not count as drawn from it.
+                yield Batch(points, Origin.LOCAL if beta else Origin.RANDOM, model, is_sample=True, values=values)
         self._show(solution)
         if solution.bound == -math.inf:
             return "infeasible"

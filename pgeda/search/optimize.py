@@ -82,7 +82,8 @@ def maximize(
     space : mapping, optional
         For each name: a list of categories, a `range`, `Ordered` levels, or a `Real` range.
     batch : int, optional
-        The number of points in each round, such as the number of workers. By default the algorithm chooses.
+        The number of points in each round, such as the number of workers. By default the algorithm chooses, and
+        on an executor the default search takes 8.
     initial : DataFrame or sequence of points, optional
         Points to try first. In a DataFrame with a column "value" they are measurements, and cost no evaluations.
     catch : exception class or tuple of them
@@ -113,7 +114,7 @@ def maximize(
     """
     if function is None:
         raise TypeError("there is no function; to supply the values yourself, use pgeda.Optimizer")
-    settings = Settings(sense, seed, target, max_evaluations, max_seconds, batch)
+    settings = Settings(sense, seed, target, max_evaluations, max_seconds, batch, is_parallel=executor is not None)
     chosen = named_algorithm(algorithm)
     objective = as_function(function, n, cardinalities, vectorized, space)
     if ioh.is_problem(function):

@@ -24,9 +24,25 @@ from pgeda.search.rows import Origin
 FlatModel: TypeAlias = Network | ADF | Boltzmann
 
 
+class CompactModel(Protocol):
+    """A search's own form of a factor graph. Most are never looked at, so the ADF is made only on demand."""
+
+    def to_adf(self) -> ADF: ...
+
+
+SearchModel: TypeAlias = FlatModel | CompactModel
+
+
+def flattened(model: SearchModel) -> FlatModel:
+    return model if isinstance(model, Network | ADF | Boltzmann) else model.to_adf()
+
+
 @dataclass(frozen=True)
 class Context:
-    """What a search may read. `known` is the function if it is not a black box, negated if it is to be minimized."""
+    """What a search may read. `known` is the function if it is not a black box, negated if it is to be minimized.
+
+    `batch` is the user's, to which every round is filled. `round_size` is how many points can be evaluated at once.
+    """
 
     space: Space
     known: ADF | None
@@ -35,6 +51,8 @@ class Context:
     target: float | None
     max_evaluations: int | None
     max_seconds: float | None
+    batch: int | None
+    round_size: int
 
     @property
     def variables(self) -> Variables:
@@ -59,9 +77,13 @@ class Batch(NamedTuple):
 
     points: np.ndarray
     origin: Origin
-    model: FlatModel | None = None
+    model: SearchModel | None = None
     is_sample: bool = False
     values: np.ndarray | None = None
+
+
+# A search that yields this needs no particular points. It gives spare ones, and goes on when any value has come.
+ON_DEMAND = Batch(np.empty((0, 0), np.uint8), Origin.MODEL)
 
 
 class Answer(NamedTuple):
@@ -73,12 +95,17 @@ class Answer(NamedTuple):
 
 @dataclass
 class Report:
-    """What a search says of itself. No point is better than `bound`, so reaching that is a proof."""
+    """What a search says of itself. No point is better than `bound`, so reaching that is a proof.
+
+    While it `doubts_values`, one could be a lucky reading, and the search itself says when the target is reached.
+    """
 
     method: str = ""
     population: int | None = None
     discovered: ADF | None = None
     bound: float = math.inf
+    doubts_values: bool = False
+    probing: str | None = None
 
 
 Outcome = TypeVar("Outcome")

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from pgeda.models.space import Points
 
@@ -19,18 +20,29 @@ class Readings:
     mean: float = 0.0
 
 
+class Estimate(NamedTuple):
+    """Of a point's true value, from so many readings."""
+
+    point: Points
+    value: float
+    standard_error: float
+    readings: int
+
+
 class Repeats:
+    """`count` is the number of readings that were not their point's first."""
+
     def __init__(self) -> None:
         self.by_key: dict[bytes, Readings] = {}
+        self.count = 0
         self.is_noisy = False
         self._squares = 0.0
-        self._degrees_of_freedom = 0
         self._leader: Readings | None = None
 
     @property
     def noise(self) -> float:
         """The standard deviation of one reading, pooled over the points."""
-        return math.sqrt(self._squares / max(self._degrees_of_freedom, 1))
+        return math.sqrt(self._squares / max(self.count, 1))
 
     @property
     def leader(self) -> Readings:
@@ -45,7 +57,7 @@ class Repeats:
         earlier = readings.count + 1
         gap = value - (first / earlier + readings.mean * (readings.count / earlier))
         self._squares += gap * gap * earlier / (earlier + 1)
-        self._degrees_of_freedom += 1
+        self.count += 1
         readings.count += 1
         readings.mean += (value - readings.mean) / readings.count
         if readings is self._leader:
@@ -53,5 +65,19 @@ class Repeats:
         elif self._leader is not None and self._lower_bound(readings) > self._lower_bound(self._leader):
             self._leader = readings
 
+    def estimates(self) -> list[Estimate]:
+        """Of each repeated point, the leader first."""
+        ranked = sorted(self.by_key.values(), key=self._lower_bound, reverse=True)
+        ranked.sort(key=lambda readings: readings is not self.leader)
+        return [Estimate(own.point, own.mean, self._standard_error(own), own.count) for own in ranked]
+
+    def rules_out(self, key: bytes, level: float) -> bool:
+        """Whether a point's repeats put it clearly below a level."""
+        readings = self.by_key.get(key)
+        return readings is not None and readings.mean + _STANDARD_ERRORS * self._standard_error(readings) < level
+
+    def _standard_error(self, readings: Readings) -> float:
+        return self.noise / math.sqrt(readings.count)
+
     def _lower_bound(self, readings: Readings) -> float:
-        return readings.mean - _STANDARD_ERRORS * self.noise / math.sqrt(readings.count)
+        return readings.mean - _STANDARD_ERRORS * self._standard_error(readings)

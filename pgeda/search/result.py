@@ -13,12 +13,14 @@ import numpy as np
 from pgeda._core.checks import whole_number
 from pgeda.interop.coerce import to_pgmpy
 from pgeda.models.adf import ADF, Boltzmann
+from pgeda.models.cache import keys_of
 from pgeda.models.convention import Convention
 from pgeda.models.space import Assignment, Points, Space
 from pgeda.models.variables import Variables
 from pgeda.search.archive import FOR_KNOWN, Improvement, Snapshot
 from pgeda.search.history import Row, history_table
-from pgeda.search.protocol import FlatModel
+from pgeda.search.protocol import FlatModel, SearchModel, flattened
+from pgeda.search.repeats import Estimate
 from pgeda.search.rows import Rows
 
 if TYPE_CHECKING:
@@ -26,18 +28,24 @@ if TYPE_CHECKING:
     from pgmpy.models import DiscreteBayesianNetwork, FactorGraph
 
 _MOST_VARIABLES_SHOWN = 60
+_LEAST_SHARE = 1e-12  # A smaller share of the variance is rounding.
 
 
 @dataclass(frozen=True)
 class Course:
-    """What a result's tables are made from, when they are first asked for."""
+    """What a result's tables are made from, when they are first asked for. `measured` is None without noise."""
 
     space: Space
     sign: int
     best: Points | None
+    best_value: float
+    measured: list[Estimate] | None
     snapshot: Snapshot
     row_count: int
-    is_known: bool
+    known: ADF | None
+    is_black_box: bool  # The user of an Optimizer tells the values even of a known function.
+    model: SearchModel
+    generations: list[Row]
     improvements: list[Improvement]
     started: float
 
@@ -48,8 +56,6 @@ class Result:
 
     Attributes
     ----------
-    value : float
-        Of the best point. If none was allowed it is the worst there is: -inf, or inf after `minimize`.
     proved : bool
         True only if no point can be better.
     stop_reason : str
@@ -68,6 +74,8 @@ class Result:
         What ran last.
     discovered : ADF or None
         The sum of terms that a black box was found to be.
+    probing : str or None
+        Whether the default search probed a black box for that sum, and why.
 
     Examples
     --------
@@ -80,7 +88,6 @@ class Result:
     [4.0, 3.5]
     """
 
-    value: float
     proved: bool
     stop_reason: str
     evaluations: int
@@ -90,31 +97,61 @@ class Result:
     seconds: float
     method: str
     discovered: ADF | None
-    convention: Convention
-    flat_model: FlatModel
-    rows: list[Row]
+    probing: str | None
     course: Course
 
     @property
     def variables(self) -> Variables:
         return self.course.space.variables
 
+    @property
+    def convention(self) -> Convention:
+        return Convention() if self.course.known is None else self.course.known.convention
+
+    @cached_property
+    def _ranking(self) -> list[Estimate]:
+        """The points believed best. Under noise, repeats say which, or if there are few a fit to all the readings."""
+        course = self.course
+        if course.measured is None:
+            return [] if course.best is None else [Estimate(course.best, course.best_value, 0.0, 1)]
+        from pgeda.search.beliefs import ranking_under_noise
+
+        return ranking_under_noise(course.measured, self._rows, course.row_count, course.space)
+
+    @property
+    def value(self) -> float:
+        """Of the best point, or under noise an estimate of that. If none was allowed, -inf, or inf after `minimize`."""
+        return self.course.sign * (self._ranking[0].value if self._ranking else -math.inf) + 0.0
+
+    @property
+    def standard_error(self) -> float:
+        """Of `value`. It is 0 unless the function was seen to be noisy."""
+        return self._ranking[0].standard_error if self._ranking else 0.0
+
     @cached_property
     def x(self) -> np.ndarray | None:
         """The best point as state indices, or None if there is none."""
-        best = self.course.best
-        return None if best is None else self.course.space.rows(best)[0]
+        return self.course.space.rows(self._ranking[0].point)[0] if self._ranking else None
 
     @property
     def assignment(self) -> Assignment:
         """The best point as {variable name: state}."""
-        best = self.course.best
-        return {} if best is None else self.course.space.assignments(best)[0]
+        return self.course.space.assignments(self._ranking[0].point)[0] if self._ranking else {}
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        """One for each generation. The last has the totals of the run."""
+        *earlier, last = self.course.generations or [{"generation": 0}]
+        return [*earlier, last | {"evaluations": self.evaluations, "best": self.value}]
+
+    @cached_property
+    def flat_model(self) -> FlatModel:
+        return flattened(self.course.model)
 
     @property
     def generations(self) -> int:
         """The number of models built."""
-        return len(self.rows) - 1
+        return max(len(self.course.generations) - 1, 0)
 
     @property
     def feasible(self) -> bool:
@@ -129,7 +166,7 @@ class Result:
     @property
     def beta(self) -> float | None:
         """If `model` is the Boltzmann distribution exp(beta * f) / Z, that beta. It is negative after `minimize`."""
-        return self.flat_model.beta if isinstance(self.flat_model, Boltzmann) else None
+        return self.course.model.beta if isinstance(self.course.model, Boltzmann) else None
 
     @cached_property
     def model(self) -> DiscreteBayesianNetwork | FactorGraph:
@@ -145,7 +182,7 @@ class Result:
     @cached_property
     def _rows(self) -> Rows:
         rows = self.course.snapshot.rows()
-        return rows.part(np.sort(rows.best_distinct(FOR_KNOWN.best))) if self.course.is_known else rows
+        return rows if self.course.is_black_box else rows.part(np.sort(rows.best_distinct(FOR_KNOWN.best)))
 
     @cached_property
     def archive(self) -> pd.DataFrame:
@@ -154,7 +191,7 @@ class Result:
         Of a known function, or of a very long run, only the best points are kept. The index numbers all rows from 0.
         """
         course = self.course
-        if self._rows.size < course.row_count and not course.is_known:
+        if self._rows.size < course.row_count and course.is_black_box:
             warnings.warn(
                 f"the run was too long to keep in memory, so the archive has {self._rows.size:,} of its "
                 f"{course.row_count:,} rows, the best among them; a checkpoint keeps them all",
@@ -173,10 +210,39 @@ class Result:
         Returns
         -------
         DataFrame
-            Rows of `archive`, the best first. Failed and forbidden points are left out.
+            Rows of `archive`, the best first. Failed and forbidden points are left out. Under noise they are the
+            points believed best, and `value` is an estimate with a `standard_error`.
         """
-        best = self._rows.best_distinct(whole_number("count", count))
-        return self._rows.part(best).frame(self.course.space, self.course.sign)
+        course = self.course
+        rows = self._rows
+        if course.measured is None:
+            return rows.part(rows.best_distinct(whole_number("count", count))).frame(course.space, course.sign)
+        row_of = dict(zip(reversed(keys_of(rows.points.states)), reversed(range(rows.size))))
+        keys = [keys_of(estimate.point.states)[0] for estimate in self._ranking]
+        kept = [(row_of[key], estimate) for key, estimate in zip(keys, self._ranking) if key in row_of]
+        kept = kept[: whole_number("count", count)]
+        best = rows.part([row for row, _ in kept])._replace(values=np.array([estimate.value for _, estimate in kept]))
+        errors = [estimate.standard_error for _, estimate in kept]
+        return best.frame(course.space, course.sign).assign(standard_error=errors)
+
+    @cached_property
+    def effects(self) -> pd.DataFrame:
+        """Which variables matter and which interact: each `scope` with its `share` of the variance, the largest first.
+
+        The variance is over uniform points. The function is the known or discovered one, and else one fitted to the
+        archive, which is only as good as the run has made it.
+        """
+        import pandas as pd
+
+        from pgeda.learning.functions.effects import shares_of_terms
+        from pgeda.search.beliefs import fitted_shares
+
+        function = self.course.known or self.discovered
+        shares = fitted_shares(self._rows, self.course.space) if function is None else shares_of_terms(function)
+        names = self.variables.names
+        rows = [(tuple(names[v] for v in scope), share) for scope, share in shares.items() if share > _LEAST_SHARE]
+        table = pd.DataFrame(rows, columns=["scope", "share"])
+        return table.sort_values("share", ascending=False, kind="stable", ignore_index=True)
 
     def __repr__(self) -> str:
         if self.course.space.is_named and len(self.variables) <= _MOST_VARIABLES_SHOWN:
@@ -187,8 +253,9 @@ class Result:
             point = "x=" + np.array2string(self.x, threshold=_MOST_VARIABLES_SHOWN, edgeitems=12, max_line_width=200)
         counts = {"evaluations": self.evaluations, "failures": self.failures, "restored": self.restored}
         shown = ", ".join(f"{name}={count}" for name, count in counts.items() if count or name == "evaluations")
+        error = f", standard_error={self.standard_error:.2g}" if self.standard_error else ""
         return (
-            f"Result(value={self.value:.12g}, proved={self.proved}, stop_reason={self.stop_reason!r}, "
+            f"Result(value={self.value:.12g}{error}, proved={self.proved}, stop_reason={self.stop_reason!r}, "
             f"method={self.method!r},\n"
             f"       {shown}, generations={self.generations}, seed={self.seed},\n"
             f"       {point})"

@@ -21,7 +21,7 @@ class Origin(IntEnum):
     """Why a point was evaluated."""
 
     MODEL = 0  # Drawn from its generation's search distribution.
-    PROBE = 1  # Chosen to find the function's structure.
+    PROBE = 1  # Chosen to find the function's structure, or by solving that.
     LOCAL = 2  # A change of another point.
     RANDOM = 3
     REPEAT = 4  # Evaluated before, and again to measure noise.

@@ -17,7 +17,6 @@ from pgeda._core.errors import FailedEvaluationWarning
 from pgeda.inference.sampling import ancestral
 from pgeda.interop.functions import unusable_value
 from pgeda.models.adf import ADF
-from pgeda.models.convention import Convention
 from pgeda.models.space import Points, Space
 from pgeda.search.archive import FOR_KNOWN, Archive, Capacity
 from pgeda.search.history import Callback, History
@@ -27,6 +26,7 @@ from pgeda.search.rows import Origin
 from pgeda.search.strategy import Proposal, Strategy
 
 MOST_FIRST_FAILURES = 20  # If so many evaluations fail before any succeeds, the function is broken and not the points.
+_PARALLEL_ROUND = 8  # On an executor of any size, so that its number of workers changes no result.
 _GRACE_SECONDS = 0.25  # A step that begins just before the time limit may take this long, and so small ones finish.
 _RELATIVE_SLACK = 1e-9  # Sums round, and so do published optima, so a value this near the target reaches it...
 _LARGEST_SLACK = 1e-6  # ...but never from further off than this, or than a few of the target's last bits.
@@ -42,6 +42,7 @@ class Settings:
     max_evaluations: int | None = None
     max_seconds: float | None = None
     batch: int | None = None
+    is_parallel: bool = False
 
     def __post_init__(self) -> None:
         one_of("sense", self.sense, ["max", "min"])
@@ -55,6 +56,10 @@ class Settings:
             real_number("max_seconds", self.max_seconds, 0)
         if self.batch is not None:
             whole_number("batch", self.batch)
+
+    @property
+    def round_size(self) -> int:
+        return self.batch or (_PARALLEL_ROUND if self.is_parallel else 1)
 
     @property
     def sign(self) -> int:
@@ -110,6 +115,8 @@ class Runner:
             target=None if settings.target is None else self.goal,
             max_evaluations=settings.max_evaluations,
             max_seconds=settings.max_seconds,
+            batch=settings.batch,
+            round_size=settings.round_size,
         )
         self.history = History(self.context, self.sign, callback, record or {})
         self.deadline = self.history.started + (math.inf if settings.max_seconds is None else settings.max_seconds)
@@ -119,8 +126,8 @@ class Runner:
         self.first_failure: str | None = None
         self._failures = 0
         self._queue: deque[Proposal] = deque()
-        self._is_known = capacity is FOR_KNOWN
-        self._convention = Convention() if known is None else known.convention
+        self._known = known
+        self._is_black_box = capacity is not FOR_KNOWN
 
     @property
     def has_only_failures(self) -> bool:
@@ -131,7 +138,7 @@ class Runner:
         room = min(count or math.inf, most, self.budget - self.archive.evaluations)
         proposals: list[Proposal] = []
         while room > 0:
-            wanted = int(room) if count else 1
+            wanted = int(room if count else min(room, self.context.round_size))
             proposal = self._next(wanted)
             if proposal is None:
                 # The space has nothing left but the points that are out, so the search must do without those.
@@ -167,8 +174,8 @@ class Runner:
         asked = self.strategy.ask(count) if self.deadline == math.inf else self._ask_in_time(count)
         if self.strategy.finished:
             self._take_generations()
-        if self.stop_reason is None:
-            self.stop_reason = self.strategy.stop_reason if asked is None else None
+        if self.stop_reason is None and self.strategy.stop_reason is not None and asked is None:
+            self.stop(self.strategy.stop_reason)
         return asked if self.stop_reason is None else None
 
     def _ask_in_time(self, count: int) -> Proposal | None:
@@ -214,7 +221,8 @@ class Runner:
 
     def _reason_to_stop(self) -> str | None:
         archive = self.archive
-        if archive.best_value >= self.goal:
+        is_last_chance = archive.evaluations >= self.budget and not archive.repeats.is_noisy
+        if archive.best_value >= self.goal and (is_last_chance or not self.strategy.report.doubts_values):
             return "target"
         if archive.best_value >= self.strategy.report.bound > -math.inf:
             return "proved"
@@ -243,20 +251,22 @@ class Runner:
     def result(self) -> Result:
         archive = self.archive
         report = self.strategy.report
-        value = self.sign * archive.best_value + 0.0
-        *earlier, last = self.history.rows or [{"generation": 0}]
         course = Course(
             space=archive.space,
             sign=self.sign,
             best=None if self.stop_reason == "infeasible" else archive.best,
+            best_value=archive.best_value,
+            measured=archive.repeats.estimates() if archive.repeats.is_noisy else None,
             snapshot=archive.snapshot(),
             row_count=archive.size,
-            is_known=self._is_known,
+            known=self._known,
+            is_black_box=self._is_black_box,
+            model=self.history.model,
+            generations=list(self.history.rows),
             improvements=list(archive.improvements),
             started=self.history.started,
         )
         return Result(
-            value=value,
             proved=archive.best_value >= report.bound,
             stop_reason=self.stop_reason or "running",
             evaluations=archive.evaluations,
@@ -266,9 +276,7 @@ class Runner:
             seconds=time.perf_counter() - self.history.started,
             method=report.method,
             discovered=report.discovered and report.discovered.scaled(self.sign),
-            convention=self._convention,
-            flat_model=self.history.model,
-            rows=[*earlier, last | {"evaluations": archive.evaluations, "best": value}],
+            probing=report.probing,
             course=course,
         )
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import deque
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from pgeda._core.values import best_indices
 from pgeda.models.cache import keys_of
 from pgeda.models.space import Points
-from pgeda.search.protocol import Answer, Batch, Context, FlatModel, Report, Search
+from pgeda.search.protocol import ON_DEMAND, Answer, Batch, Context, Report, Search, SearchModel
 from pgeda.search.rows import Origin
 
 # A point is taken to be lost once this many that were handed out after it have come back, and as many again as its
@@ -77,7 +78,7 @@ class Proposal(NamedTuple):
 class Finished(NamedTuple):
     """The points of a generation, with their values. Generation 0 has no model."""
 
-    model: FlatModel | None
+    model: SearchModel | None
     answer: Answer
     method: str
     population: int | None
@@ -107,6 +108,8 @@ class Strategy:
         self._given_keys: set[bytes] = set()
         self._overtaken = 0
         self._has_started = False
+        self._is_on_demand = False
+        self._open_generations: deque[Request] = deque()
 
     @property
     def report(self) -> Report:
@@ -114,7 +117,7 @@ class Strategy:
 
     def ask(self, count: int) -> Proposal | None:
         """The points that the search needs next, however many. If all of those are out, up to `count` spare ones."""
-        while self._awaited is None and self.stop_reason is None:
+        while self._awaited is None and not self._is_on_demand and self.stop_reason is None:
             request = self._advance()
             if request is not None and not self._close_if_complete():
                 return self._handed_out(request)
@@ -122,7 +125,7 @@ class Strategy:
             return None
         pending = [request.batch.points[:, request.is_missing()] for request in self._pending]
         batch = self._search.spare(count, np.concatenate([self._no_points, *pending], axis=1), self._spare_rng)
-        return self._handed_out(Request(batch, self.generation)) if batch.points.shape[1] else None
+        return self._handed_out(self._opened(batch)) if batch.points.shape[1] else None
 
     def tell(self, values: np.ndarray, proposal: Proposal) -> None:
         """Take the values of some points: asked for or not, in time or late."""
@@ -131,6 +134,9 @@ class Strategy:
             request.fill(proposal.slots, values)
             if not request.missing:
                 del self._pending[request]
+                if request is not self._awaited:
+                    self._finish_generation(request)
+        self._is_on_demand = False
         awaited = self._awaited
         if request is None or request is not awaited:
             self._keep_for_a_sample(values, proposal)
@@ -141,15 +147,18 @@ class Strategy:
 
     def stop_waiting(self) -> bool:
         """Go on without the points that are out. Returns whether the search was waiting for any."""
-        if self._awaited is None:
-            return False
-        self._close(self._awaited)
-        return True
+        was_waiting = self._is_on_demand or self._awaited is not None
+        self._is_on_demand = False
+        if self._awaited is not None:
+            self._close(self._awaited)
+        return was_waiting
 
     def finish(self, reason: str) -> None:
         """The run is over: a generation that was evaluated in part still counts."""
-        if self._awaited is not None and self._awaited.values is not None:
-            self._note_generation(self._awaited)
+        begun = [request for request in self._open_generations if request.values is not None]
+        if begun:
+            self._finish_generation(begun[-1])
+        self._open_generations.clear()
         self._awaited = None
         self.stop_reason = self.stop_reason or reason
 
@@ -159,12 +168,21 @@ class Strategy:
         except StopIteration as end:
             self.stop_reason = end.value
             return None
+        self._answer = None
+        self._overtaken = 0
+        self._is_on_demand = batch is ON_DEMAND
+        self._awaited = None if self._is_on_demand else self._opened(batch)
+        return self._awaited
+
+    def _opened(self, batch: Batch) -> Request:
+        """A batch with a model opens a generation, and the first of all opens generation 0."""
         if batch.model is not None:
             self.generation += 1
-        self._answer = None
-        self._awaited = Request(batch, self.generation)
-        self._overtaken = 0
-        return self._awaited
+        request = Request(batch, self.generation)
+        if batch.model is not None or not self._has_started:
+            self._open_generations.append(request)
+        self._has_started = True
+        return request
 
     def _handed_out(self, request: Request) -> Proposal:
         self._pending[request] = None
@@ -195,7 +213,7 @@ class Strategy:
         return is_complete
 
     def _close(self, request: Request) -> None:
-        self._note_generation(request)
+        self._finish_generation(request)
         if request.batch.is_sample and self._others and request.missing <= self._other_count:
             self._answer = self._best_sample(request)
         elif request.missing or request.values is None:
@@ -217,10 +235,12 @@ class Strategy:
         best = best_indices(values, request.batch.points.shape[1])
         return Answer(np.ascontiguousarray(points[:, best]), values[best])
 
-    def _note_generation(self, request: Request) -> None:
-        if self._has_started and request.batch.model is None:
-            return
-        self._has_started = True
+    def _finish_generation(self, request: Request) -> None:
+        """If a request opened a generation, finish that, and before it any earlier ones with the points they have."""
+        while request in self._open_generations:
+            self._note_finished(self._open_generations.popleft())
+
+    def _note_finished(self, request: Request) -> None:
         spares = [
             Answer(proposal.points.states, values)
             for proposal, values in self._others

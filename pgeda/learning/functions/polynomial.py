@@ -5,43 +5,55 @@ coefficient is the alternating sum of f over its subsets, and f(x) is the sum ov
 """
 
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 
 from pgeda._core.compiled import kernel
+from pgeda._core.pacing import interruptible
 from pgeda._core.sets import first_containing, maximal_sets
 from pgeda.models.adf import ADF, adf_over
 from pgeda.models.variables import Variables
 
-Changes = tuple[tuple[int, int], ...]
-HIGHEST_ORDER = 10
+Change = tuple[int, int]
+Changes = tuple[Change, ...]
+
+HIGHEST_ORDER = 10  # Settling a monomial takes the values of all its subsets.
+_FIRST_CAPACITY = 64
 
 
 @kernel
-def _surprise(
+def _is_off(
     rows: np.ndarray, coefficients: np.ndarray, count: int, point: np.ndarray, value: float, error: float
-) -> float:
-    predicted, roundings = 0.0, 1.0
+) -> bool:
+    """A row has a monomial's order and then its changes. Its coefficient carries the errors of 2^order values."""
+    predicted = 0.0
+    roundings = 1.0
     for monomial in range(count):
-        order, contained = rows[monomial, 0], True
+        order = rows[monomial, 0]
+        is_contained = True
         for slot in range(order):
-            contained &= point[rows[monomial, 2 * slot + 1]] == rows[monomial, 2 * slot + 2]
-        predicted += coefficients[monomial] * contained
-        roundings += (1 << order) * contained
-    return abs(value - predicted) - error * roundings
+            is_contained &= point[rows[monomial, 2 * slot + 1]] == rows[monomial, 2 * slot + 2]
+        # Products, since a branch here would be mispredicted half of the time.
+        predicted += coefficients[monomial] * is_contained
+        roundings += (1 << order) * is_contained
+    return abs(value - predicted) > error * roundings
 
 
 class Polynomial:
     """`error` bounds the rounding error of one value of f."""
 
     def __init__(self, variables: Variables, base: np.ndarray, error: float) -> None:
-        self.variables, self.base, self.error = variables, base, error
+        self.variables = variables
+        self.base = base
+        self.error = error
         self.coefficients: dict[Changes, float] = {}
         self._settled: set[Changes] = set()
-        self._rows, self._values = np.zeros((64, 2 * HIGHEST_ORDER + 1), np.uint32), np.zeros(64)
+        self._rows = np.zeros((_FIRST_CAPACITY, 2 * HIGHEST_ORDER + 1), np.uint32)
+        self._values = np.zeros(_FIRST_CAPACITY)
 
     def mispredicts(self, point: np.ndarray, value: float) -> bool:
-        return _surprise(self._rows, self._values, len(self.coefficients), point, value, self.error) > 0
+        return _is_off(self._rows, self._values, len(self.coefficients), point, value, self.error)
 
     def is_settled(self, monomial: Changes) -> bool:
         return monomial in self._settled
@@ -53,36 +65,43 @@ class Polynomial:
         self._settled.add(monomial)
         if len(monomial) > 1 and abs(coefficient) <= self.error * 2 ** (len(monomial) - 1):
             return False
-        if (row := len(self.coefficients)) == len(self._values):
-            self._rows, self._values = np.concatenate([self._rows] * 2), np.concatenate([self._values] * 2)
-        self._rows[row, : 2 * len(monomial) + 1] = [len(monomial), *(part for change in monomial for part in change)]
-        self._values[row] = self.coefficients[monomial] = coefficient
+        row = len(self.coefficients)
+        if row == len(self._values):
+            self._rows = np.concatenate([self._rows, self._rows])
+            self._values = np.concatenate([self._values, self._values])
+        self._rows[row, : 2 * len(monomial) + 1] = [len(monomial), *chain.from_iterable(monomial)]
+        self._values[row] = coefficient
+        self.coefficients[monomial] = coefficient
         return True
 
     def settle_subsets(self, subsets: Sequence[Changes], values: list[float]) -> list[Changes]:
         """Record the coefficients of all `subsets_of` a set from their values. Returns the new monomials."""
-        coefficients, bit = list(values), 1
-        while bit < len(values):
+        coefficients = list(values)
+        bit = 1
+        while bit < len(values):  # The Moebius transform.
             for index in range(len(values)):
                 if index & bit:
                     coefficients[index] -= coefficients[index ^ bit]
             bit *= 2
         return [subset for subset, coefficient in zip(subsets, coefficients) if self.settle(subset, coefficient)]
 
+    def _nonzero(self) -> list[tuple[dict[int, int], float]]:
+        return [(dict(monomial), value) for monomial, value in self.coefficients.items() if monomial and value]
+
     def scopes(self) -> list[tuple[int, ...]]:
         """The largest sets of variables that interact."""
-        scopes = {
-            tuple(variable for variable, _ in monomial): None for monomial, value in self.coefficients.items() if value
-        }
-        return maximal_sets(scope for scope in scopes if scope)
+        return maximal_sets(dict.fromkeys(tuple(states) for states, _ in self._nonzero()))
 
     def to_adf(self) -> ADF:
         """The same function with one table for each of `scopes`."""
-        scopes, sizes = self.scopes(), self.variables.cardinalities.tolist()
-        tables, everything = [np.zeros([sizes[variable] for variable in scope]) for scope in scopes], slice(None)
-        present = [(dict(monomial), value) for monomial, value in self.coefficients.items() if monomial and value]
-        for (states, value), term in zip(present, first_containing(scopes, (states for states, _ in present))):
-            tables[term][tuple([states.get(variable, everything) for variable in scopes[term]])] += value
+        scopes = self.scopes()
+        sizes = self.variables.cardinalities.tolist()
+        tables = [np.zeros([sizes[variable] for variable in scope]) for scope in scopes]
+        monomials = self._nonzero()
+        hosts = first_containing(scopes, (states for states, _ in monomials))
+        for (states, value), term in interruptible(zip(monomials, hosts)):
+            entries = tuple(states.get(variable, slice(None)) for variable in scopes[term])
+            tables[term][entries] += value
         return adf_over(self.variables, scopes, tables, self.coefficients[()])
 
 

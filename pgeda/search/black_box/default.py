@@ -1,210 +1,213 @@
-"""The default for a black box: discover its ADF and optimize that, and if it has none, build models."""
+"""The default for a black box.
+
+After a few scattered points it checks for noise, and probes the function if that looks like an exact sparse sum.
+Otherwise the fitted search runs, for as long as it improves. In a long run the pyramid, which costs a hundredth as much
+time for each evaluation, then takes turns with it. A fitted generation also fills any round that the others leave short.
+"""
+
+from __future__ import annotations
 
 import math
-from functools import partial
-from itertools import count
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pgeda.inference.sampling import ancestral
-from pgeda.models.adf import Boltzmann
-from pgeda.models.cache import key_of, keys_of
 from pgeda.models.variables import random_points
-from pgeda.search.black_box.noise import NoisySearch, looks_noisy
-from pgeda.search.black_box.prober import Prober
-from pgeda.search.black_box.probing import looked_up
-from pgeda.search.black_box.pyramid import Pyramid
-from pgeda.search.protocol import Batch, Context, FlatModel, Report, Steps
-from pgeda.search.rows import Origin
-from pgeda.solvers.choice import solve
+from pgeda.search.black_box.discovery import Discovery
+from pgeda.search.black_box.mixing import Mixing
+from pgeda.search.black_box.noise import Noise
+from pgeda.search.black_box.scatter import FLAT_START, SMALL_SPACE, Scatter
+from pgeda.search.black_box.supervision import Supervisor
+from pgeda.search.protocol import ON_DEMAND, Batch, Context, Report, Steps
 
-_FIRST_CHECKS, _LAST_CHECKS = 12, 400
-_FIRST_EFFORT, _LAST_EFFORT = 3e7, 2e10
-_LEAST_WANDER_SHARE = 0.15
-_FRUITLESS_POINTS = 200
-_MOST_STATES = 8
+if TYPE_CHECKING:
+    from pgeda.search.black_box.fitted import FittedSearch
+
+_FIRST_POINTS = 6  # From 2 to 14 made no difference on the tuning landscapes.
+_FLAT_GROWTH = 8  # While all is flat, a batch is this part of the points so far.
+_FIRST_FITTED_TURN = 300  # The pyramid needs about so many evaluations before it has anything to mix.
+_FITTED_PATIENCE = 100  # A turn of the fitted search goes on for so many points after its last improvement, at least.
+_SECOND_CHECK = 50  # After so many points without an improvement, a noisy function's best value is surely a lucky one.
+_SMALL_BUDGET = 10_000  # Up to it, the function is taken to cost more than the fitted search's few milliseconds.
+_MOST_FITTED = 1000  # With a larger budget or none. That is two or three seconds.
+_MOST_IDLE_CYCLES = 200  # Of the pyramid, in which it meets only known points.
+
+# Without a budget, the run stalls after this multiple of the evaluations at its last improvement...
+_PATIENCE = 3
+_PATIENCE_WITH_TARGET = 10
+# ...and so many more: some hundred climbs.
+_PATIENCE_PER_VARIABLE = 400
+_LEAST_PATIENCE = 20_000
+_FRUITLESS_NOISY_PYRAMIDS = 2
 
 
 class BlackBoxSearch:
     draws_samples = False
 
-    def __init__(self, task: Context, discover: bool, noisy: bool | None) -> None:
-        self.task, self.discover, self.noisy = task, discover, noisy
-        self.archive, self.report = task.archive, Report("discovery" if discover else "pyramid")
-        self.prober = Prober(task)
-        self.pyramid = Pyramid(task.variables, task.rng, partial(looked_up, task.archive, Origin.LOCAL))
-        self.wanderer: tuple[Any, float] = (random_points(task.variables, 1, task.rng)[0], -math.inf)
-        self.wander_share = _LEAST_WANDER_SHARE
-        self.effort, self.solved_terms, self.is_solved = _FIRST_EFFORT, -1, False
-        self.improved_at, self.best, self.repeats = 0, -math.inf, 0
-        sizes = task.variables.cardinalities
-        self.space = math.prod(sizes[sizes > 1].tolist()) if np.log2(sizes).sum() < 40 else math.inf
-        changes = int(sizes.sum()) - len(sizes)
-        # Enough for some ten terms on each variable, each found by bisection.
-        usual = 2000 + 10 * changes * int(sizes.max() - 1) * math.log2(len(sizes) + 1)
-        # With many states one pair alone has too many values to list.
-        is_hopeless = sizes.max() > _MOST_STATES and usual > 300_000
-        self.prober.allowance = min(changes + 100 if is_hopeless else usual, 0.8 * (task.max_evaluations or math.inf))
-
-    def spare(self, count: int, pending: np.ndarray, rng: np.random.Generator) -> Batch:
-        """New points near the best one, and further off as those run out."""
-        variables, taken = self.task.variables, set(keys_of(pending))
-        found: dict[bytes, np.ndarray] = {}
-        has_best = self.archive.best_value > -math.inf
-        for changes in (2, 4, *[math.inf] * 20):
-            draws = np.array(random_points(variables, 4 * count + 16, rng))
-            if has_best:
-                draws = np.where(rng.random(draws.shape) * len(variables) < changes, draws, self.archive.best_point)
-            new = self.archive.cache.unknown(keys_of(draws.T), draws)
-            found |= {key: point for key, point in new.items() if key not in taken}
-            if len(found) >= count:
-                break
-        points = np.array(list(found.values())[:count], variables.dtype).reshape(-1, len(variables))
-        return Batch(points.T, Origin.LOCAL if has_best else Origin.RANDOM)
-
-    def _open_generation(self, point: np.ndarray, model: FlatModel) -> Steps[float]:
-        """Evaluate a point of a new model, unless its value is known."""
-        cache, key = self.archive.cache, key_of(point)
-        yield Batch(point[:, None][:, : int(key not in cache)], Origin.MODEL, model)
-        return cache.get(key, -math.inf)
-
-    def _first_point(self) -> Steps[np.ndarray]:
-        """The best of the user's points, or else a random one. Failures are no reason to look near them."""
-        for _ in range(_FRUITLESS_POINTS):
-            if self.archive.best is not None:
-                return self.archive.best_point
-            points = random_points(self.task.variables, 1, self.task.rng)
-            yield from looked_up(self.archive, Origin.RANDOM, points)
-        return points[0]
+    def __init__(self, context: Context, discover: bool, noisy: bool | None) -> None:
+        self.report = Report("fitted", doubts_values=noisy is not False)
+        self._context = context
+        self._archive = context.archive
+        self._may_probe = discover
+        self._scatter = Scatter(context)
+        self._noise = Noise(context, noisy)
+        self._discovery = Discovery(context, self.report)
+        self._mixing = Mixing(context, self._noise, self._fresh_point)
+        self._mixing_steps: Steps[None] | None = None
+        self._fitted: FittedSearch | None = None
+        self._fitted_points = 0
+        self._started_flat = False
+        self._has_no_spare = False
 
     def steps(self) -> Steps[str]:
-        task, prober = self.task, self.prober
-        if self.noisy:
-            return (yield from self._under_noise())
-        if self.discover:
-            yield from prober.start((yield from self._first_point()))
-            yield from looked_up(self.archive, Origin.PROBE, [prober.linear_optimum()])
-            if 3 * list(prober.singles.values()).count(prober.base_value) > len(prober.singles):
-                # Single changes say little on a plateau, and a walk across it is far cheaper than a discovery.
-                yield from self.pyramid.climb(prober.linear_optimum())
-            if (yield from prober.is_dense()):
-                prober.failure = "most pairs of variables interact, or it is noisy"
-            if prober.failure and self.noisy is None and (yield from self._is_noisy()):
-                return (yield from self._under_noise())
-            yield from self._discover(_LAST_CHECKS)
-            if not prober.failure and task.target is None and not task.has_budget:
-                yield from self._solve(1.5e9)
+        supervisor = Supervisor(self._context, self.report, self._noise, self._believed_best)
+        return supervisor.run(self._search())
+
+    def spare(self, count: int, pending: np.ndarray, rng: np.random.Generator) -> Batch:
+        batch = None
+        if self._archive.size >= _FIRST_POINTS // 2 and not self._scatter.is_flat:
+            batch = self._fitted_search().propose(count, pending, rng)
+        batch = batch or self._scatter.new_points(count, pending, rng)
+        self._has_no_spare = not batch.points.shape[1]
+        return batch
+
+    def _fitted_search(self) -> FittedSearch:
+        if self._fitted is None:
+            from pgeda.search.black_box.fitted import FittedSearch  # It loads SciPy, which probing does not need.
+
+            self._fitted = FittedSearch(self._context)
+        return self._fitted
+
+    def _believed_best(self) -> np.ndarray:
+        if self.report.method == "fitted" and not self._scatter.is_flat:
+            return self._fitted_search().believed_best()
+        return self._archive.best_point
+
+    def _fresh_point(self) -> np.ndarray:
+        if self._started_flat:
+            return self._scatter.lopsided(1, self._context.rng)[:, 0]
+        return random_points(self._context.variables, 1, self._context.rng)[0]
+
+    def _search(self) -> Steps[str]:
+        reason = yield from self._start()
+        if reason is not None:
+            return reason
+        yield from self._noise.check()
+        yield from self._probe()
+        context = self._context
+        discovery = self._discovery
+        if discovery.holds and context.target is None and not context.has_budget:
+            yield from discovery.solve_in_full()
+            if discovery.is_unbeaten:
+                reason = "converged"
+        if reason is None:
+            reason = yield from self._take_turns()
+        if self._scatter.size <= SMALL_SPACE and not self._noise.is_present:
+            yield self._scattered(SMALL_SPACE)
+            reason = "converged"
+        yield from discovery.conclude()
+        return reason
+
+    def _scattered(self, count: int) -> Batch:
+        return self._scatter.new_points(count, self._context.variables.empty_population(0), self._context.rng)
+
+    def _start(self) -> Steps[str | None]:
+        """Scatter points until two values differ. Returns why the run should end, if it should."""
+        archive = self._archive
+        self.report.probing = "not used: the values showed no differences"
+        if archive.size < _FIRST_POINTS:
+            yield self._scattered(max(_FIRST_POINTS, self._context.batch or 0) - archive.size)
+        while self._scatter.is_flat:
+            if self._is_exhausted():
                 return "converged"
-        return (yield from self._go_on())
-
-    def _discover(self, last_checks: int) -> Steps[None]:
-        """Optimize the polynomial whenever it has changed and looks right, until it passes `last_checks` in a row."""
-        prober, checks = self.prober, _FIRST_CHECKS
-        while not prober.failure:
-            yield from prober.refine(checks)
-            if not prober.failure and self.solved_terms != len(prober.polynomial.coefficients):
-                yield from self._solve(self.effort)
-            if prober.streak >= last_checks:
-                return
-            checks = min(prober.streak + max(_FIRST_CHECKS, prober.streak // 4), last_checks)
-        if len(max(prober.polynomial.coefficients, key=len, default=())) > 1:
-            yield from self._solve(self.effort)  # What is known so far still points to a good start.
-        self.report.discovered = None
-
-    def _solve(self, effort: float) -> Steps[None]:
-        task, polynomial = self.task, self.prober.polynomial
-        if self.solved_terms != len(polynomial.coefficients):
-            self.report.discovered, self.solved_terms, self.is_solved = (
-                polynomial.to_adf(),
-                len(polynomial.coefficients),
-                False,
-            )
-        if self.report.discovered is not None and not self.is_solved:
-            self.report.method = "discovery"
-            solution = solve(self.report.discovered, effort, task.rng)
-            point, self.is_solved = solution.x, solution.proved
-            assert point is not None
-            self.model = model = Boltzmann(self.report.discovered, solution.beta)
-            self.solution_value = value = yield from self._open_generation(point, model)
-            if value == -math.inf:
-                self.prober.failure = "some points are forbidden"
-            else:
-                yield from self.prober.explain(point, value)
-
-    def _go_on(self) -> Steps[str]:
-        """Share doubling budgets between the discovered ADF, while it holds, and the pyramid."""
-        task, prober = self.task, self.prober
-        for turn in count():
-            share = self.archive.evaluations // 2 + 100
-            if self.discover and not prober.failure:
-                for _ in range(2):
-                    self.effort = min(4 * self.effort, _LAST_EFFORT)
-                    yield from self._solve(self.effort)
-                prober.allowance += share
-                yield from self._discover(prober.streak + share)
-            reason = yield from self._build_models(self.archive.evaluations + share)
-            if (
-                self.report.discovered is not None and self.archive.best_value > self.solution_value
-            ):  # A rare term, perhaps.
-                yield from prober.explain(self.archive.best_point, self.archive.best_value)
-                yield from self._discover(_FIRST_CHECKS)
-            is_settled = self.report.discovered is not None and (self.is_solved or self.effort == _LAST_EFFORT)
-            if is_settled and turn and task.target is None:
-                reason = reason or "converged"
-            if reason is not None:
-                if (
-                    self.report.discovered is not None and self.archive.best_value <= self.solution_value
-                ):  # Nothing contradicted it, so it is the better account.
-                    self.report.method = "discovery"
-                    yield Batch(task.variables.empty_population(0), Origin.MODEL, self.model)
-                break
-        return reason or "converged"
-
-    def _build_models(self, until: float) -> Steps[str | None]:
-        task = self.task
-        self.report.method = "pyramid"
-        if self.discover and not self.pyramid.levels and self.archive.best is not None:
-            self.pyramid.known_sets = [np.array(scope) for scope in self.prober.polynomial.scopes() if len(scope) > 2]
-            yield from self.pyramid.raise_point(self.archive.best_point)
-        while self.archive.evaluations < until:
-            if len(self.archive.cache) >= self.space:
-                return "converged"
-            if self.archive.best_value > self.best:
-                self.best, self.improved_at = self.archive.best_value, self.archive.evaluations
-            patience = (3 if task.target is None else 10) * self.improved_at + 400 * (len(task.variables) + 50)
-            if self.repeats > _FRUITLESS_POINTS or (not task.has_budget and self.archive.evaluations > patience):
+            if self._is_stalled():
                 return "stalled"
-            before = self.archive.evaluations
-            yield from self.pyramid.raise_point(random_points(task.variables, 1, task.rng)[0])
-            model = self.pyramid.model()
-            point, best = ancestral.draw(model, 1, task.rng)[:, 0], self.archive.best_value
-            if (yield from self._open_generation(point, model)) > best:
-                yield from self.pyramid.raise_point(point)
-            yield from self._wander(self.archive.evaluations - before)
-            self.repeats = self.repeats + 1 if self.archive.evaluations == before else 0
+            self._started_flat = archive.size >= FLAT_START
+            yield self._scattered(max(archive.size // _FLAT_GROWTH, self._context.round_size, 2))
         return None
 
-    def _wander(self, spent: int) -> Steps[None]:
-        """Mutate the best point for a share of the evaluations that grows while this finds the improvements."""
-        best = self.archive.best_value
-        if best > self.wanderer[1]:
-            self.wanderer, self.wander_share = (
-                (self.archive.best_point, best),
-                max(self.wander_share / 2, _LEAST_WANDER_SHARE),
-            )
-        self.wanderer = yield from self.pyramid.wander(self.wanderer[0], int(spent * self.wander_share) + 1)
-        if self.wanderer[1] > best:
-            self.wander_share = min(2 * self.wander_share, 3.0)
-            yield from self.pyramid.raise_point(self.wanderer[0])
+    def _probe(self) -> Steps[None]:
+        if not self._may_probe:
+            self.report.probing = "not used: discover=False"
+        elif self._noise.is_present:
+            self.report.probing = "not used: the function is noisy"
+        else:
+            yield from self._discovery.start()
+            if self._discovery.holds:
+                self._noise.rule_out()
 
-    def _is_noisy(self) -> Steps[bool]:
-        """A point is repeated only if no two values tie, and its neighbours look like a signal in white noise."""
-        base, values = self.prober.polynomial.base, self.archive.cache.values()
-        if len(set(values)) < 0.98 * len(values) or not (yield from looks_noisy(self.task, base)):
+    def _take_turns(self) -> Steps[str]:
+        """The ADF while it holds, or else the fitted search, in turn with the pyramid, whose turns double."""
+        discovery = self._discovery
+        is_first_turn = True
+        while True:
+            if discovery.holds:
+                yield from discovery.go_deeper(self._archive.evaluations // 2)
+            else:
+                yield from self._fitted_turn(_FIRST_FITTED_TURN if is_first_turn else 0)
+            turn_length = max(self._archive.evaluations // (2 if discovery.holds else 1), _FITTED_PATIENCE)
+            reason = yield from self._pyramid_turn(turn_length)
+            if reason is not None:
+                return reason
+            if discovery.is_settled and discovery.is_unbeaten and not is_first_turn and self._context.target is None:
+                return "converged"
+            is_first_turn = False
+
+    def _fitted_turn(self, least: int) -> Steps[None]:
+        archive = self._archive
+        is_budget_small = (self._context.max_evaluations or math.inf) <= _SMALL_BUDGET
+        allowed = math.inf if is_budget_small else _MOST_FITTED - self._fitted_points
+        started = archive.distinct_points
+        improved_after = 0
+        highest = archive.highest
+        spent = 0
+        while spent < min(max(least, improved_after + max(_FITTED_PATIENCE, improved_after)), allowed):
+            if self._is_exhausted():
+                break
+            self.report.method = "fitted"
+            yield ON_DEMAND
+            spent = archive.distinct_points - started
+            if archive.highest > highest:
+                highest = archive.highest
+                improved_after = spent
+            if spent - improved_after >= _SECOND_CHECK:
+                yield from self._noise.check()
+        self._fitted_points += spent
+
+    def _pyramid_turn(self, length: int) -> Steps[str | None]:
+        archive = self._archive
+        if self._mixing_steps is None:
+            prober = self._discovery.prober
+            scopes = [] if prober is None else prober.polynomial.scopes()
+            self._mixing.pyramid.known_sets = [np.array(scope) for scope in scopes if len(scope) > 2]
+            self._mixing_steps = self._mixing.steps()
+        until = archive.evaluations + length
+        while archive.evaluations < until:
+            if self._is_exhausted():
+                yield from self._noise.check()
+                if not self._noise.is_present:
+                    return "converged"
+            if self._is_stalled():
+                return "stalled"
+            if self._mixing.idle_cycles > _MOST_IDLE_CYCLES:
+                self._mixing.idle_cycles = 0
+                yield self._scattered(length)
+            self.report.method = "pyramid"
+            yield next(self._mixing_steps)
+        return None
+
+    def _is_exhausted(self) -> bool:
+        """Whether every point has been evaluated or is out."""
+        return self._has_no_spare or self._archive.distinct_points >= self._scatter.size
+
+    def _is_stalled(self) -> bool:
+        context = self._context
+        if context.has_budget:
             return False
-        return bool((yield Batch(base[:, None], Origin.REPEAT)).values[0] != self.prober.base_value)
-
-    def _under_noise(self) -> Steps[str]:
-        self.report.method = "noisy pyramid"
-        return (yield from NoisySearch(self.task).steps())
+        if self._noise.is_present:
+            return self._mixing.fruitless_pyramids >= _FRUITLESS_NOISY_PYRAMIDS
+        improvements = self._archive.improvements
+        improved_at = improvements[-1].evaluation if improvements else 0
+        multiple = _PATIENCE if context.target is None else _PATIENCE_WITH_TARGET
+        patience = multiple * improved_at + _PATIENCE_PER_VARIABLE * len(context.variables) + _LEAST_PATIENCE
+        return self._archive.evaluations > patience

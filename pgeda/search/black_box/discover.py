@@ -10,12 +10,15 @@ from pgeda.models.adf import ADF
 from pgeda.models.space import Cardinalities
 from pgeda.models.variables import random_points
 from pgeda.search.archive import FOR_BLACK_BOX
+from pgeda.search.black_box.interactions import InteractionTest
 from pgeda.search.black_box.prober import Prober
 from pgeda.search.evaluation import Evaluator
 from pgeda.search.protocol import Batch, Context, Report, Search, Steps
 from pgeda.search.rounds import run_black_box, run_known
 from pgeda.search.rows import Origin
 from pgeda.search.runner import Runner, Settings
+
+_TESTS_OF_ROUNDING = 2
 
 
 @dataclass(frozen=True)
@@ -58,15 +61,19 @@ class _Probing:
         self._checks = checks
 
     def start(self, context: Context) -> Search:
-        self.prober = Prober(context, self._max_order)
+        self._context = context
         return self
 
     def steps(self) -> Steps[str]:
-        prober = self.prober
-        yield from prober.start(random_points(prober.variables, 1, prober.rng)[0])
+        context = self._context
+        (base,) = random_points(context.variables, 1, context.rng)
         # Only for the rounding error: asked for outright, a dense function is worth its n^2 evaluations.
-        yield from prober.is_dense()
-        yield from prober.refine(self._checks)
+        test = InteractionTest(context, base)
+        for _ in range(_TESTS_OF_ROUNDING):
+            yield from test.run()
+        self.prober = Prober(context, base, test.error, self._max_order)
+        yield from self.prober.scan()
+        yield from self.prober.refine(self._checks)
         return "converged"
 
     def spare(self, count: int, pending: np.ndarray, rng: np.random.Generator) -> Batch:
@@ -115,12 +122,12 @@ def discover(
         run_black_box(runner, Evaluator(objective))
     else:
         run_known(runner, objective)
-    prober = probing.prober
     evaluations = runner.archive.evaluations
-    if runner.archive.failures:
-        return Discovery(None, evaluations, 0, f"an evaluation failed {runner.first_failure}")
+    if runner.stop_reason == "failed":
+        return Discovery(None, evaluations, 0, f"every evaluation failed, the first {runner.first_failure}")
     if runner.stop_reason == "evaluations":
         return Discovery(None, evaluations, 0, f"it needs more than the budget of {max_evaluations:,} evaluations")
+    prober = probing.prober
     if prober.failure:
         return Discovery(None, evaluations, 0, prober.failure)
     return Discovery(prober.polynomial.to_adf(), evaluations, prober.streak)

@@ -1,104 +1,97 @@
-"""Objectives whose value at one point varies: telling that they are, and searching them."""
+"""Functions whose value at one point varies: noticing that, and measuring points often enough to compare them."""
 
 import math
+from fractions import Fraction
 
 import numpy as np
 
-from pgeda.inference.sampling import ancestral
-from pgeda.learning.functions.polynomial import subsets_of
 from pgeda.models.cache import key_of
-from pgeda.models.variables import changed, random_points
 from pgeda.search.black_box.probing import looked_up
-from pgeda.search.black_box.pyramid import Pyramid
 from pgeda.search.protocol import Batch, Context, Steps
+from pgeda.search.repeats import Readings
 from pgeda.search.rows import Origin
-from pgeda.theory.walsh import walsh_transform
 
-_CUBE = 5
-_FINAL_REPEATS = 64
-_DOUBLINGS = 5
-
-
-def looks_noisy(task: Context, base: np.ndarray) -> Steps[bool]:
-    """Whether the values around a point look like a signal in white noise, which has a flat Walsh spectrum."""
-    sizes = task.variables.cardinalities
-    chosen = task.rng.permutation(np.flatnonzero(sizes > 1))[:_CUBE].tolist()
-    if len(chosen) < _CUBE:
-        return False
-    changes = tuple((variable, (int(base[variable]) + 1) % sizes[variable]) for variable in chosen)
-    points = [changed(base, subset) for subset in subsets_of(changes)] + random_points(task.variables, 16, task.rng)
-    values = yield from looked_up(task.archive, Origin.PROBE, points)
-    if -math.inf in values or not (unit := max(map(abs, values))):
-        return False
-    cube, far = np.split(np.array(values) / unit, [2**_CUBE])
-    spectrum, order = np.abs(walsh_transform(cube)) * 2 ** (_CUBE / 2), np.bitwise_count(np.arange(2**_CUBE))
-    noise = np.median(spectrum[order >= 3])
-    is_flat = noise > 0.2 * np.quantile(spectrum[order == 2], 0.3) and spectrum[order >= 4].mean() > 0.2 * noise
-    return bool(is_flat and 1e-12 < noise < far.std() / 1.2)
+_CHECKS = 2  # A value in whole numbers can come twice by chance, so it gets a second check later on.
+_FINE_DIGITS = 7  # A value with more significant digits than this does not come twice by chance, unless it is a ratio.
+_LARGEST_DENOMINATOR = 100_000  # Such as an accuracy over so many test cases.
+_FIRST_REPEATS = 2
+_MOST_REPEATS = 32  # Their mean is good to a sixth of the noise.
+_FEWEST_FOR_A_VERDICT = 4  # With fewer, the noise itself is hardly known.
+_STANDARD_ERRORS = 2
 
 
-class NoisySearch:
-    """Pyramids on means of more and more repeats. Each outcome races the archive's best point."""
+def _could_recur(value: float) -> bool:
+    """Whether a value looks like one of few that the function can take, so that noise could have given it again."""
+    is_short = float(f"{value:.{_FINE_DIGITS - 1}g}") == value
+    ratio = Fraction(value).limit_denominator(_LARGEST_DENOMINATOR)
+    return is_short or math.isclose(ratio, value, rel_tol=1e-14) or abs(value) > _LARGEST_DENOMINATOR
 
-    def __init__(self, context: Context) -> None:
-        self.context = context
-        self.archive = context.archive
-        self.repeats = 1
 
-    def _readings(self, key: bytes) -> tuple[int, float]:
-        """How many values a point has, and their mean."""
-        if key not in self.archive.cache:
-            return 0, -math.inf
-        first = self.archive.cache[key]
-        later = self.archive.repeats.by_key.get(key)
-        if later is None:
-            return (1 if first > -math.inf else self.repeats), first
-        return later.count + 1, later.mean + (first - later.mean) / (later.count + 1)
+class Noise:
+    """What the default search knows about the noise, and its steps that repeat points."""
 
-    def _averaged(self, points: list[np.ndarray]) -> Steps[list[float]]:
-        yield from looked_up(self.archive, Origin.LOCAL, points)
-        for point in points:
-            yield from self._measure(point, self.repeats - self._readings(key_of(point))[0])
-        return [self._readings(key_of(point))[1] for point in points]
+    def __init__(self, context: Context, declared: bool | None) -> None:
+        self.readings_per_lookup = 1
+        self._archive = context.archive
+        self._declared = declared
+        self._checks = 0
+        self._is_ruled_out = declared is False
 
-    def _measure(self, point: np.ndarray, count: int) -> Steps[None]:
+    @property
+    def is_present(self) -> bool:
+        """Whether values must be averaged. With `noisy=False` they never are, whatever the user's own rows show."""
+        return self._archive.repeats.is_noisy if self._declared is None else self._declared
+
+    @property
+    def is_in_doubt(self) -> bool:
+        return not self.is_present and not self._is_ruled_out
+
+    def rule_out(self) -> None:
+        self._is_ruled_out = True
+
+    def check(self) -> Steps[None]:
+        """Repeat the best point. If the function is noisy, its value was lucky and is the least likely to come again."""
+        archive = self._archive
+        if not self.is_in_doubt or archive.best_value == -math.inf:
+            return
+        # Repeats that the user brought along count, so that a search which starts afresh each time does not go on repeating.
+        self._checks = max(self._checks, archive.repeats.count)
+        if self._checks < _CHECKS and (not self._checks or _could_recur(archive.best_value)):
+            yield Batch(archive.best_point[:, None], Origin.REPEAT)
+            self._checks += 1
+        if self._checks >= _CHECKS or not _could_recur(archive.best_value):
+            self.rule_out()
+
+    def measure(self, point: np.ndarray, count: int) -> Steps[Readings | None]:
+        """Repeat a point. Returns its readings after the first, or None if all of those failed."""
         if count > 0:
             yield Batch(np.repeat(point[:, None], count, axis=1), Origin.REPEAT)
+        return self._archive.repeats.by_key.get(key_of(point))
 
-    def _race(self, point: np.ndarray) -> Steps[bool]:
-        """Measure a challenger for as long as it could be the best. Returns whether it is clearly better."""
-        archive = self.archive
-        if archive.best is not None:
-            yield from self._measure(archive.best_point, 4)
-        to_beat = archive.best_value
-        yield from self._measure(point, 2)
-        own = archive.repeats.by_key.get(key_of(point))
-        if own is None:
-            return False
-        for _ in range(_DOUBLINGS):
-            if own.count < _FINAL_REPEATS and own.mean + 2 * archive.repeats.noise / own.count**0.5 > to_beat:
-                yield from self._measure(point, own.count)
-        return own.mean > to_beat + archive.repeats.noise / 4
+    def averaged(self, points: list[np.ndarray]) -> Steps[list[float]]:
+        """The values of some points: under noise, the means of `readings_per_lookup` readings or more."""
+        values = yield from looked_up(self._archive, Origin.LOCAL, points)
+        if not self.is_present:
+            return values
+        for position, point in enumerate(points):
+            if values[position] > -math.inf:
+                later = yield from self.measure(point, 0)
+                later = yield from self.measure(point, self.readings_per_lookup - 1 - (later.count if later else 0))
+                if later is not None:
+                    values[position] = later.mean + (later.first - later.mean) / (later.count + 1)
+        return values
 
-    def steps(self) -> Steps[str]:
-        context = self.context
-        archive = self.archive
-        fruitless = 0
-        yield from self._averaged(random_points(context.variables, 1, context.rng))
-        while context.has_budget or fruitless < 2:
-            pyramid = Pyramid(context.variables, context.rng, self._averaged)
-            started = improved_at = archive.evaluations
-            fruitless += 1
-            while (
-                archive.evaluations - improved_at < improved_at - started + 150 * len(context.variables) * self.repeats
-            ):
-                use_best = archive.best is not None and context.rng.random() < 0.1
-                start = archive.best_point if use_best else random_points(context.variables, 1, context.rng)[0]
-                point = yield from pyramid.raise_point(start)
-                if (yield from self._race(point)):
-                    improved_at = archive.evaluations
-                    fruitless = 0
-                model = pyramid.model()
-                yield Batch(ancestral.draw(model, 1, context.rng), Origin.MODEL, model)
-            self.repeats = min(3 * self.repeats, 1000)
-        return "stalled"
+    def race(self, point: np.ndarray, level: float) -> Steps[bool]:
+        """Repeat a point for as long as its mean could be above a level. Returns whether it is, or is as good."""
+        readings = yield from self.measure(point, _FIRST_REPEATS)
+        for _ in range(_MOST_REPEATS.bit_length()):
+            if readings is None:
+                return False
+            margin = _STANDARD_ERRORS * self._archive.repeats.noise / math.sqrt(readings.count)
+            if readings.mean + margin < level:
+                return False
+            is_clear = readings.mean - margin >= level and readings.count >= _FEWEST_FOR_A_VERDICT
+            if is_clear or readings.count >= _MOST_REPEATS:
+                return readings.mean + margin / 2 >= level
+            readings = yield from self.measure(point, readings.count)
+        return False

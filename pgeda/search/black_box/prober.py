@@ -6,198 +6,262 @@ a few changes that are still mispredicted, and the values of their subsets give 
 
 import math
 from collections import defaultdict
-from itertools import islice
-from typing import Any
+from collections.abc import Sequence
+from itertools import count, islice
 
 import numpy as np
 
-from pgeda.learning.functions.polynomial import HIGHEST_ORDER, Changes, Polynomial, subsets_of
+from pgeda.learning.functions.polynomial import HIGHEST_ORDER, Change, Changes, Polynomial, subsets_of
 from pgeda.models.variables import changed, random_points
+from pgeda.search.black_box.interactions import ULPS_OF_ROUNDING
 from pgeda.search.black_box.probing import looked_up, side_by_side
+from pgeda.search.black_box.pyramid import Scored
 from pgeda.search.protocol import Context, Steps
 from pgeda.search.rows import Origin
 
-_TEST_PAIRS = 16
-_ENTRIES_PER_BATCH = 2**22
-_BISECTION_COST = 8
+_ENTRIES_PER_BATCH = 2**22  # Points x variables.
+_FIRST_SINGLES = 8  # The single changes go in batches that double, with the best of them combined after each.
 _LARGEST_TABLE = 2**16
+_VARIABLES_PER_LANE = 25  # With fewer, two bisections side by side would often find the same term.
+_MOST_LANES = 8
+_MOST_CHECKS_AT_ONCE = 64
+_FAILURES_ALLOWED = 3  # Probing works round so many failed or forbidden points...
+_FAILURE_SHARE_ALLOWED = 0.1  # ...and this share of all. More are a constraint, which no sum of finite terms has.
+_ATTEMPTS = 5  # At working round one of them.
+_WIDEST_RANGE = 1e10  # Of values, in typical effects. Beyond it, the rounding of the large ones hides the small terms.
+
+# Guessing that two overlapping monomials belong to one term is worth it while it saves evaluations.
+_FIRST_CREDIT = 40.0
+_BISECTION_COST = 8
+_FORGIVENESS = 0.1  # Each guess that is passed over earns so much, so that guessing is tried again later.
 
 
-def _grid_of(values: np.ndarray) -> float:
-    """The step of the decimal or float32 grid on which the values lie, or 0."""
-    for digits in range(10):
-        if np.abs(values).max() < 10.0 ** (12 - digits) and np.allclose(values.round(digits), values, 1e-15, 0):
-            return 10.0**-digits
-    largest = np.abs(values).max()
-    return (
-        float(np.spacing(np.float32(largest)))
-        if largest < 1e38 and (values.astype(np.float32) == values).all()
-        else 0.0
-    )
+class _PointFailed(Exception):
+    """A bisection met a point without a value."""
 
 
 class Prober:
-    """The state of a discovery. `failure` says why it gave up, and `streak` counts fresh points predicted in a row."""
+    """The state of a discovery. `failure` says why it gave up, and `streak` counts fresh points predicted in a row.
 
-    polynomial: Polynomial
+    `error` is the rounding error of one value, as far as it is known. `asked` may not pass `allowance`.
+    """
 
-    def __init__(self, context: Context, max_order: int = 8) -> None:
-        self.variables = variables = context.variables
-        self.rng = context.rng
-        self.archive = context.archive
-        self.max_order = min(max_order, HIGHEST_ORDER)
+    def __init__(self, context: Context, base: np.ndarray, error: float, max_order: int = 8) -> None:
+        self.polynomial = Polynomial(context.variables, base, error)
+        self.effects: dict[Change, float] = {}
         self.failure: str | None = None
-        self.streak = self.asked = 0
+        self.streak = 0
+        self.asked = 0
         self.allowance = math.inf
-        self.singles: dict[tuple[int, int], float] = {}
-        self._found: dict[tuple[int, int], list[Changes]] = defaultdict(list)
-        self._savings = {1: 40.0, 2: 40.0}  # By the size of the overlap, starting with a credit.
-        self._is_binary = variables.cardinalities.max() <= 2
+        self._context = context
+        self._base = base
+        self._sizes = context.variables.cardinalities.tolist()
+        self._max_order = min(max_order, HIGHEST_ORDER)
+        self._failed_points = 0
+        self._largest_size = math.inf
+        self._inferred: dict[Changes, float] = {}
+        self._found: dict[Change, list[Changes]] = defaultdict(list)
+        self._credit = {1: _FIRST_CREDIT, 2: _FIRST_CREDIT}  # By the size of the overlap.
 
     def _values(self, points: list[np.ndarray]) -> Steps[list[float]]:
-        values = yield from looked_up(self.archive, Origin.PROBE, points)
+        values = yield from looked_up(self._context.archive, Origin.PROBE, points)
         self.asked += len(points)
-        if -math.inf in values:
-            self.failure = "some points are forbidden"
+        self._failed_points += values.count(-math.inf)
+        if self._failed_points > _FAILURES_ALLOWED + _FAILURE_SHARE_ALLOWED * self.asked:
+            self._give_up("too many points fail or are forbidden")
         elif self.asked > self.allowance:
-            self.failure = self.failure or "it has too many terms for the budget"
+            self._give_up("it has too many terms for the budget")
         return values
 
-    def start(self, base: np.ndarray) -> Steps[None]:
-        """Evaluate the base and each single change of it."""
-        sizes = self.variables.cardinalities.tolist()
-        changes = ((v, state) for v, own in enumerate(base.tolist()) for state in range(sizes[v]) if state != own)
-        (self.base_value,) = yield from self._values([base])
-        while not self.failure and (part := list(islice(changes, _ENTRIES_PER_BATCH // len(base) + 1))):
-            self.singles |= zip(part, (yield from self._values([changed(base, [change]) for change in part])))
-        self.polynomial = Polynomial(self.variables, base, 0.0)
-        if not self.failure:
-            self._note_size(max(map(abs, [self.base_value, *self.singles.values()])))
-            self.polynomial.settle((), self.base_value)
-            for change, value in self.singles.items():
-                self.polynomial.settle((change,), value - self.base_value)
-            # A sum near zero still carries the rounding of its terms.
-            self._note_size(sum(abs(value - self.base_value) for value in self.singles.values()) / 2)
+    def _give_up(self, reason: str) -> None:
+        self.failure = self.failure or reason
+
+    def _values_near_base(self, subsets: Sequence[Changes]) -> Steps[list[float]]:
+        """The values of the base with each set of changes. One that has none is inferred."""
+        values = yield from self._values([changed(self._base, changes) for changes in subsets])
+        for position, changes in enumerate(subsets):
+            if values[position] == -math.inf and not self.failure:
+                if changes not in self._inferred:
+                    self._inferred[changes] = yield from self._inferred_value(changes)
+                values[position] = self._inferred[changes]
+        return values
+
+    def _inferred_value(self, changes: Changes) -> Steps[float]:
+        """The value with one more change, less that change's own effect, once two such agree."""
+        others = [v for v in self._context.rng.permutation(len(self._sizes)).tolist() if v not in dict(changes)]
+        estimates: list[float] = []
+        for variable in islice((v for v in others if self._sizes[v] > 1), _ATTEMPTS):
+            extra = (variable, (int(self._base[variable]) + 1) % self._sizes[variable])
+            points = [changed(self._base, [*changes, extra]), changed(self._base, [extra]), self._base]
+            with_both, with_extra, at_base = yield from self._values(points)
+            estimate = with_both - (with_extra - at_base)
+            tolerance = 4 * max(self.polynomial.error, ULPS_OF_ROUNDING * math.ulp(with_both))
+            if math.isfinite(estimate):
+                if any(abs(estimate - earlier) <= tolerance for earlier in estimates):
+                    return estimate
+                estimates.append(estimate)
+        self._give_up("some combinations of states fail or are forbidden")
+        return -math.inf
+
+    def scan(self, combine: bool = False) -> Steps[None]:
+        """Evaluate each single change of the base. With `combine`, the helpful ones are tried together on the way."""
+        (base_value,) = yield from self._values_near_base([()])
+        base = self._base.tolist()
+        remaining = ((v, state) for v, size in enumerate(self._sizes) for state in range(size) if state != base[v])
+        for doubling in count():
+            size = min(_FIRST_SINGLES * 2 ** min(doubling, 20), _ENTRIES_PER_BATCH // len(base) + 1)
+            changes = list(islice(remaining, size))
+            if self.failure or not changes:
+                break
+            values = yield from self._values_near_base([(change,) for change in changes])
+            self.effects.update((change, value - base_value) for change, value in zip(changes, values))
+            if combine and size < _ENTRIES_PER_BATCH // len(base):
+                yield from looked_up(self._context.archive, Origin.LOCAL, [self.combined()])
+        if self.failure:
+            return
+        sizes = [abs(effect) for effect in self.effects.values() if effect]
+        if sizes:
+            self._largest_size = _WIDEST_RANGE * max(float(np.median(sizes)), abs(base_value) / _WIDEST_RANGE**0.5)
+        self._note_size(abs(base_value) + max(sizes, default=0.0))
+        self._note_size(sum(sizes) / 2)  # A sum near zero still carries the rounding of its terms.
+        self.polynomial.settle((), base_value)
+        for change, effect in self.effects.items():
+            self.polynomial.settle((change,), effect)
+
+    def combined(self, most: float = math.inf, least_effect: float = math.ulp(0)) -> np.ndarray:
+        """The base with up to `most` of the most helpful single changes."""
+        helpful = sorted(
+            (change for change, effect in self.effects.items() if effect >= least_effect), key=self.effects.__getitem__
+        )
+        return changed(self._base, helpful[-int(most) :] if most < len(helpful) else helpful)
 
     def _note_size(self, size: float) -> None:
-        self.polynomial.error = max(self.polynomial.error, 8 * math.ulp(size))
+        if size > self._largest_size:
+            self._give_up("some values are so large that their rounding hides the small terms")
+        self.polynomial.error = max(self.polynomial.error, ULPS_OF_ROUNDING * math.ulp(size))
 
-    def linear_optimum(self) -> np.ndarray:
-        """The base with each variable in the state that was best on its own."""
-        helpful = [change for change, value in self.singles.items() if value > self.base_value]
-        return changed(self.polynomial.base, sorted(helpful, key=self.singles.__getitem__))
+    def refine(self, streak: int) -> Steps[None]:
+        """Test fresh random points and explain the mispredicted ones, until `streak` in a row are right."""
+        lanes = max(min(len(self._sizes) // _VARIABLES_PER_LANE + 1, _MOST_LANES), self._context.batch or 1)
+        while self.streak < streak and not self.failure:
+            wanted = min(max(lanes, min(self.streak // 2, _MOST_CHECKS_AT_ONCE)), streak - self.streak)
+            yield from self.check(random_points(self._context.variables, wanted, self._context.rng))
 
-    def is_dense(self) -> Steps[bool]:
-        """Find the rounding error from random pairs of changes, and tell whether many of them interact."""
-        changes = list(self.singles)
-        if self.failure or len(self.variables) < 4 or not changes:
-            return False
-        drawn = [sorted((changes[a], changes[b])) for a, b in self.rng.integers(len(changes), size=(_TEST_PAIRS, 2))]
-        pairs = [(first, second) for first, second in drawn if first[0] != second[0]]
-        values = yield from self._values([changed(self.polynomial.base, pair) for pair in pairs])
-        if self.failure or not pairs:
-            return False
-        singles = np.array(list(self.singles.values()))
-        gaps = np.abs(
-            [(value - self.singles[a]) - (self.singles[b] - self.base_value) for (a, b), value in zip(pairs, values)]
-        )
-        grid, effect = _grid_of(np.append(singles, values)), np.abs(singles - self.base_value).mean()
-        if grid < 0.005 * effect and ((gaps > 4 * self.polynomial.error) & (gaps < 8 * grid)).any():
-            self.polynomial.error = max(grid, gaps[gaps < 8 * grid].max() / 2)
-        # A variable of a sparse function has some ten neighbours, whatever n is.
-        return bool(np.mean(gaps > 4 * self.polynomial.error) > 0.2 + 12 / len(self.variables))
+    def check(self, points: list[np.ndarray]) -> Steps[None]:
+        """Evaluate points, and explain those that are mispredicted."""
+        values = yield from self._values(points)
+        self.streak += len(points)
+        if not self.failure:
+            yield from side_by_side(map(self.explain, points, values))
 
     def explain(self, point: np.ndarray, value: float) -> Steps[None]:
         """Add monomials until the polynomial predicts a point, and each point evaluated on the way."""
-        polynomial, rank = self.polynomial, self.rng.permutation(len(point))
+        if value == -math.inf:
+            return
         self._note_size(abs(value))
-        stack = [(point, value)]
-        while stack and not self.failure:
-            if not polynomial.mispredicts(*stack[-1]):
+        stack = [Scored(point, value)]
+        rank = None
+        attempts = 0
+        while stack and not self.failure and attempts < _ATTEMPTS:
+            if not self.polynomial.mispredicts(*stack[-1]):
                 stack.pop()
                 continue
             self.streak = 0
-            changes = yield from self._shrink(stack, rank)
-            if changes is not None and (found := (yield from self._settle(changes))):
+            if rank is None:
+                rank = self._context.rng.permutation(len(point))
+            try:
+                changes = yield from self._shrink(stack, rank)
+            except _PointFailed:
+                rank = None  # Another order of the changes leads past other points.
+                attempts += 1
+                continue
+            found = [] if changes is None else (yield from self._settle(changes))
+            if found:
                 yield from self._widen(max(found, key=len))
 
-    def _shrink(self, stack: list[tuple[np.ndarray, float]], rank: np.ndarray) -> Steps[Changes | None]:
-        """A few changes of the stack's top point that are still mispredicted. Each smaller such point is pushed."""
-        polynomial, (point, _) = self.polynomial, stack[-1]
-        candidates = np.flatnonzero(point != polynomial.base)
+    def _shrink(self, stack: list[Scored], rank: np.ndarray) -> Steps[Changes | None]:
+        """A few changes of the stack's top point that are still mispredicted. Each smaller such point is pushed.
+
+        Returns None if the polynomial has meanwhile learned that point from another lane.
+        """
+        polynomial = self.polynomial
+        point = stack[-1].point
+        candidates = np.flatnonzero(point != self._base)
         candidates = candidates[np.argsort(rank[candidates])]
-        required: list[tuple[int, int]] = []
-        core = polynomial.base.copy()
+        required: list[Change] = []
+        core = self._base.copy()
         while len(candidates):
             # The shortest prefix of the candidates that is mispredicted ends with a change that matters.
-            right, wrong = 0 if len(required) < 2 else -1, len(candidates)
-            while wrong - right > 1:
-                middle = (right + wrong) // 2 if right >= 0 else 0
-                trial, known = core.copy(), len(polynomial.coefficients)
-                trial[candidates[:middle]] = point[candidates[:middle]]
+            # Single changes are known, so only two required ones or more can be mispredicted by themselves.
+            longest_right = 0 if len(required) < 2 else -1
+            shortest_wrong = len(candidates)
+            while shortest_wrong - longest_right > 1:
+                length = (longest_right + shortest_wrong) // 2 if longest_right >= 0 else 0
+                trial = core.copy()
+                trial[candidates[:length]] = point[candidates[:length]]
+                known = len(polynomial.coefficients)
                 (value,) = yield from self._values([trial])
-                if self.failure or (len(polynomial.coefficients) > known and not polynomial.mispredicts(*stack[-1])):
+                has_learned = len(polynomial.coefficients) > known
+                if self.failure or (has_learned and not polynomial.mispredicts(*stack[-1])):
                     return None
+                if value == -math.inf:
+                    raise _PointFailed
                 if polynomial.mispredicts(trial, value):
-                    wrong = middle
-                    stack.append((trial, value))
+                    shortest_wrong = length
+                    stack.append(Scored(trial, value))
                 else:
-                    right = middle
-            if wrong == 0:
+                    longest_right = length
+            if shortest_wrong == 0:
                 break
-            variable, candidates = int(candidates[wrong - 1]), candidates[: wrong - 1]
+            variable = int(candidates[shortest_wrong - 1])
+            candidates = candidates[: shortest_wrong - 1]
             core[variable] = point[variable]
             required.append((variable, int(point[variable])))
             if not self._fits(required):
-                self.failure = f"more than {len(required) - 1} variables interact at once"
+                self._give_up(f"more than {len(required) - 1} variables interact at once")
                 return None
-        if polynomial.is_settled(changes := tuple(sorted(required))):
+        changes = tuple(sorted(required))
+        if polynomial.is_settled(changes):
             polynomial.error *= 2  # Only rounding can spoil a point whose every subset is known.
         return changes
 
-    def _fits(self, changes: Any) -> bool:
-        if not 1 < len(changes) <= self.max_order or self._is_binary:
-            return len(changes) <= self.max_order
-        return math.prod(int(self.variables.cardinalities[variable]) for variable, _ in changes) <= _LARGEST_TABLE
+    def _fits(self, changes: Sequence[Change]) -> bool:
+        entries = math.prod(self._sizes[variable] for variable, _ in changes)
+        return len(changes) <= self._max_order and (len(changes) == 1 or entries <= _LARGEST_TABLE)
 
     def _settle(self, changes: Changes) -> Steps[list[Changes]]:
         """Evaluate all subsets of some changes. Returns the monomials that this finds."""
-        polynomial, subsets = self.polynomial, subsets_of(changes)
-        self.asked -= sum(map(polynomial.is_settled, subsets))
-        values = yield from self._values([changed(polynomial.base, subset) for subset in subsets])
-        found = [] if self.failure else polynomial.settle_subsets(subsets, values)
+        subsets = subsets_of(changes)
+        self.asked -= sum(map(self.polynomial.is_settled, subsets))
+        values = yield from self._values_near_base(subsets)
+        found = [] if self.failure else self.polynomial.settle_subsets(subsets, values)
         if found:
-            for change in (largest := max(found, key=len)):
+            largest = max(found, key=len)
+            for change in largest:
                 self._found[change].append(largest)
         return found
 
     def _widen(self, monomial: Changes) -> Steps[None]:
         """Guess that a monomial and one that overlaps it belong to one term, while such guesses save evaluations."""
-        polynomial, own = self.polynomial, set(monomial)
-        for other in sorted(
-            {other: None for change in monomial for other in self._found[change]}, key=len, reverse=True
-        ):
-            if self._savings[kind := min(len(own.intersection(other)), 2)] < 0:
-                self._savings[kind] += 0.1
+        polynomial = self.polynomial
+        own = set(monomial)
+        overlapping = dict.fromkeys(other for change in monomial for other in self._found[change])
+        for other in sorted(overlapping, key=len, reverse=True):
+            overlap = min(len(own.intersection(other)), 2)
+            if self._credit[overlap] < 0:
+                self._credit[overlap] += _FORGIVENESS
                 continue
             union = tuple(sorted(own.union(other)))
-            if len(dict(union)) == len(union) and self._fits(union) and not polynomial.is_settled(union):
-                (value,) = yield from self._values([trial := changed(polynomial.base, union)])
-                self._savings[kind] -= 1
-                if not self.failure and polynomial.mispredicts(trial, value):
-                    self._savings[kind] -= sum(not polynomial.is_settled(subset) for subset in subsets_of(union))
-                    if found := (yield from self._settle(union)):
-                        self._savings[kind] += _BISECTION_COST * len(found)
-                        yield from self._widen(max(found, key=len))
-                    return
-
-    def refine(self, streak: int) -> Steps[None]:
-        """Test fresh random points and explain the mispredicted ones, until `streak` in a row are right."""
-        lanes = min(len(self.variables) // 25 + 1, 8)
-        while self.streak < streak and not self.failure:
-            count = min(max(lanes, self.streak // 2), streak - self.streak, 64)
-            points = random_points(self.variables, count, self.rng)
-            values = yield from self._values(points)
-            self.streak += count
-            if not self.failure:
-                yield from side_by_side(self.archive, map(self.explain, points, values))
+            sets_each_variable_once = len(dict(union)) == len(union)
+            if not sets_each_variable_once or not self._fits(union) or polynomial.is_settled(union):
+                continue
+            trial = changed(self._base, union)
+            (value,) = yield from self._values([trial])
+            self._credit[overlap] -= 1
+            if not self.failure and value > -math.inf and polynomial.mispredicts(trial, value):
+                self._credit[overlap] -= sum(not polynomial.is_settled(subset) for subset in subsets_of(union))
+                found = yield from self._settle(union)
+                if found:
+                    self._credit[overlap] += _BISECTION_COST * len(found)
+                    yield from self._widen(max(found, key=len))
+                return

@@ -1,0 +1,85 @@
+"""Points that need no model: the first ones, those after a flat start, and the last ones of a small space."""
+
+import math
+
+import numpy as np
+
+from pgeda.models.cache import keys_of
+from pgeda.search.protocol import Batch, Context
+from pgeda.search.rows import Origin
+
+SMALL_SPACE = 4096  # A search does not end by itself while a space this small has points that it has not tried.
+FLAT_START = 10  # If so many points have one value, more uniform ones will probably have it too.
+_LARGEST_LISTED_SPACE = 2**20  # In a larger space, random draws find a new point soon enough.
+_ATTEMPTS = 4
+
+
+class Scatter:
+    """`size` is the number of points in the space, or inf if that is far beyond any budget."""
+
+    def __init__(self, context: Context) -> None:
+        self._space = context.space
+        self._archive = context.archive
+        self._sizes = context.variables.cardinalities
+        is_countable = np.log2(self._sizes).sum() < 62
+        self.size = math.prod(self._sizes[self._sizes > 1].tolist()) if is_countable else math.inf
+        self._values: set[float] = set()
+        self._next_row = 0
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether all points so far have one value, or none."""
+        if len(self._values) < 2 and self._next_row < self._archive.size:
+            values = self._archive.rows_from(self._next_row).values
+            self._values.update(np.unique(values[np.isfinite(values)])[:2].tolist())
+            self._next_row = self._archive.size
+        return len(self._values) < 2
+
+    def new_points(self, count: int, pending: np.ndarray, rng: np.random.Generator) -> Batch:
+        """Random points that are neither in the archive nor out. There are fewer only if the space has no more."""
+        draw = self.lopsided if self._archive.size >= FLAT_START and self.is_flat else self._balanced
+        cache = self._archive.cache
+        taken = set(keys_of(pending))
+        found: dict[bytes, np.ndarray] = {}
+        for attempt in range(_ATTEMPTS + 1):
+            if attempt < _ATTEMPTS:
+                points = draw(count * 4**attempt, rng)
+            elif self.size <= _LARGEST_LISTED_SPACE:
+                points = self._everything(rng)
+            new = cache.unknown(keys_of(points), points.T)
+            found |= {key: point for key, point in new.items() if key not in taken}
+            if len(found) >= count:
+                break
+        rows = np.array(list(found.values())[:count], self._space.variables.dtype).reshape(-1, len(self._sizes))
+        return Batch(rows.T, Origin.RANDOM)
+
+    def _balanced(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Uniform points among which a variable takes all its states before any again, or spreads over its range.
+
+        Bits then come in opposite pairs, whose differences show the single effects free of the pairs' interactions.
+        """
+        points = self._space.variables.empty_population(count)
+        is_ranged = self._space.is_ordered & (self._sizes > count)
+        for size in np.unique(self._sizes[~is_ranged]).tolist():
+            alike = np.flatnonzero((self._sizes == size) & ~is_ranged)
+            cycles = rng.permuted(np.tile(np.arange(size), (len(alike), math.ceil(count / size), 1)), axis=2)
+            points[alike] = cycles.reshape(len(alike), -1)[:, :count]
+        strata = rng.permuted(np.tile(np.arange(count), (is_ranged.sum(), 1)), axis=1)
+        points[is_ranged] = (strata + rng.random(strata.shape)) / count * self._sizes[is_ranged, None]
+        return points
+
+    def lopsided(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Points with most variables in their first state, or most in their last, to every degree down to uniform."""
+        n = len(self._sizes)
+        sizes = self._sizes[:, None]
+        free_shares = np.minimum((4.0 * n) ** rng.random(count) / (2 * n), 1.0)
+        extremes = rng.integers(2, size=count) * (sizes - 1)
+        points = np.where(rng.random((n, count)) < free_shares, rng.random((n, count)) * sizes, extremes)
+        return points.astype(self._space.variables.dtype)
+
+    def _everything(self, rng: np.random.Generator) -> np.ndarray:
+        numbers = rng.permutation(int(self.size))
+        points = self._space.variables.empty_population(len(numbers))
+        for variable, size in enumerate(self._sizes.tolist()):
+            numbers, points[variable] = np.divmod(numbers, size)
+        return points
