@@ -44,7 +44,7 @@ class PriorFit:
     def __init__(self, space: Space) -> None:
         sizes = space.variables.cardinalities
         is_ordered = space.is_ordered & (sizes > 2)
-        usual = _TOTAL_MISMATCH / max(np.count_nonzero(sizes > 1), 1)
+        usual = _TOTAL_MISMATCH / max(int((sizes > 1).sum()), 1)
         self._squared_spans = np.maximum(sizes - 1.0, 1.0) ** 2
         self._usual_mismatch = usual * np.where(is_ordered, _ORDERED_MISMATCH, 1.0)
         self._usual_reach = usual * np.where(is_ordered, _ORDERED_REACH, 0.0)

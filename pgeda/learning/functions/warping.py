@@ -18,7 +18,7 @@ class Warped(NamedTuple):
 
 
 def warp(values: np.ndarray, squash: bool = True) -> Warped:
-    """Standardize finite values. With `squash`, the worse half are first replaced by normal quantiles of their ranks."""
+    """Standardize finite values. With `squash`, the worse half first become normal quantiles of their ranks."""
     size = float(np.abs(values).max()) or 1.0  # Squares of the values themselves could overflow.
     scaled = values / size
     ordered = np.sort(scaled)

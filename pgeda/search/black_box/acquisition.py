@@ -10,6 +10,8 @@ from pgeda.learning.functions.covariance import correlations
 from pgeda.learning.functions.gaussian_process import GaussianProcess
 
 _LEAST_VARIANCE = 1e-12
+# Where the function fails it is never seen, and so never stops looking promising. Only a floor keeps picks out.
+_LEAST_LOG_CHANCE = math.log(0.3)
 _FAR_BELOW = -1e4  # In standard deviations. Beyond it the formula for the tail loses its digits.
 
 
@@ -53,7 +55,8 @@ def most_promising(
         else:
             deviations = np.sqrt(scale * (np.maximum(variances, _LEAST_VARIANCE) + process.nugget))
             promise = log_expected_improvement(means - best, deviations) + log_chances
-            pick = int(np.where(is_open, promise, -np.inf).argmax())
+            is_eligible = is_open & (log_chances >= min(_LEAST_LOG_CHANCE, log_chances[is_open].max()))
+            pick = int(np.where(is_eligible, promise, -np.inf).argmax())
             is_open[pick] = False
             picks.append(pick)
         if turn + 1 < total:

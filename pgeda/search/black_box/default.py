@@ -1,8 +1,8 @@
 """The default for a black box.
 
 After a few scattered points it checks for noise, and probes the function if that looks like an exact sparse sum.
-Otherwise the fitted search runs, for as long as it improves. In a long run the pyramid, which costs a hundredth as much
-time for each evaluation, then takes turns with it. A fitted generation also fills any round that the others leave short.
+Otherwise the fitted search runs, for as long as it improves. In a long run the pyramid, which takes far less
+time for each evaluation, then takes turns with it. A fitted generation also fills a round that the others leave short.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ import numpy as np
 from pgeda.models.variables import random_points
 from pgeda.search.black_box.discovery import Discovery
 from pgeda.search.black_box.mixing import Mixing
-from pgeda.search.black_box.noise import Noise
+from pgeda.search.black_box.noise import Noise, could_recur
 from pgeda.search.black_box.scatter import FLAT_START, SMALL_SPACE, Scatter
 from pgeda.search.black_box.supervision import Supervisor
 from pgeda.search.protocol import ON_DEMAND, Batch, Context, Report, Steps
@@ -27,7 +27,7 @@ _FIRST_POINTS = 6  # From 2 to 14 made no difference on the tuning landscapes.
 _FLAT_GROWTH = 8  # While all is flat, a batch is this part of the points so far.
 _FIRST_FITTED_TURN = 300  # The pyramid needs about so many evaluations before it has anything to mix.
 _FITTED_PATIENCE = 100  # A turn of the fitted search goes on for so many points after its last improvement, at least.
-_SECOND_CHECK = 50  # After so many points without an improvement, a noisy function's best value is surely a lucky one.
+_IDLE_BEFORE_A_CHECK = 20  # After so many points without an improvement, a noisy function's best value is a lucky one.
 _SMALL_BUDGET = 10_000  # Up to it, the function is taken to cost more than the fitted search's few milliseconds.
 _MOST_FITTED = 1000  # With a larger budget or none. That is two or three seconds.
 _MOST_IDLE_CYCLES = 200  # Of the pyramid, in which it meets only known points.
@@ -51,8 +51,8 @@ class BlackBoxSearch:
         self._may_probe = discover
         self._scatter = Scatter(context)
         self._noise = Noise(context, noisy)
-        self._discovery = Discovery(context, self.report)
         self._mixing = Mixing(context, self._noise, self._fresh_point)
+        self._discovery = Discovery(context, self.report, self._noise, self._mixing.pyramid)
         self._mixing_steps: Steps[None] | None = None
         self._fitted: FittedSearch | None = None
         self._fitted_points = 0
@@ -92,7 +92,10 @@ class BlackBoxSearch:
         reason = yield from self._start()
         if reason is not None:
             return reason
-        yield from self._noise.check()
+        if not could_recur(
+            self._archive.best_value
+        ):  # Otherwise a check tells more once the best value is a lucky one.
+            yield from self._noise.check()
         yield from self._probe()
         context = self._context
         discovery = self._discovery
@@ -131,6 +134,8 @@ class BlackBoxSearch:
             self.report.probing = "not used: discover=False"
         elif self._noise.is_present:
             self.report.probing = "not used: the function is noisy"
+        elif self._started_flat:
+            self.report.probing = "not used: random points show no differences"
         else:
             yield from self._discovery.start()
             if self._discovery.holds:
@@ -170,7 +175,7 @@ class BlackBoxSearch:
             if archive.highest > highest:
                 highest = archive.highest
                 improved_after = spent
-            if spent - improved_after >= _SECOND_CHECK:
+            if spent - improved_after >= _IDLE_BEFORE_A_CHECK * (1 + self._noise.checks):
                 yield from self._noise.check()
         self._fitted_points += spent
 
@@ -183,10 +188,10 @@ class BlackBoxSearch:
             self._mixing_steps = self._mixing.steps()
         until = archive.evaluations + length
         while archive.evaluations < until:
-            if self._is_exhausted():
+            while self._noise.is_in_doubt and archive.best_value > -math.inf:
                 yield from self._noise.check()
-                if not self._noise.is_present:
-                    return "converged"
+            if self._is_exhausted() and not self._noise.is_present:
+                return "converged"
             if self._is_stalled():
                 return "stalled"
             if self._mixing.idle_cycles > _MOST_IDLE_CYCLES:

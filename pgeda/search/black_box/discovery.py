@@ -8,8 +8,10 @@ import numpy as np
 from pgeda.models.adf import ADF, Boltzmann
 from pgeda.models.cache import key_of
 from pgeda.search.black_box.interactions import InteractionTest
+from pgeda.search.black_box.noise import Noise
 from pgeda.search.black_box.prober import Prober
 from pgeda.search.black_box.probing import looked_up
+from pgeda.search.black_box.pyramid import Pyramid
 from pgeda.search.protocol import Batch, Context, Report, Steps
 from pgeda.search.rows import Origin
 from pgeda.solvers.choice import LEAST_WORK, MOST_WORK, solve
@@ -26,6 +28,8 @@ _MOST_TESTS = 3  # To tell whether the function is a sum.
 _MOST_TESTS_OF_COST = 8  # To tell how sparse it is, when the budget is tight.
 _ADDITIVE_PAIRS = 3  # So many that add up exactly are no accident.
 _INTERACTING_PAIRS = 5  # So many without one that adds up: a sparse sum gives that less than once in a hundred.
+
+_SILENT_SHARE_OF_A_PLATEAU = 1 / 3  # Of the single changes. Hardly any is silent in a sum of random tables.
 
 _FIRST_CHECKS = 12  # Fresh points predicted in a row, before the sum is worth solving...
 _LAST_CHECKS = 400  # ...and before it is believed. A term that shows at 1 in 100 points is then missed once in 50.
@@ -55,11 +59,13 @@ def covering_points(sizes: np.ndarray, rng: np.random.Generator) -> np.ndarray |
 class Discovery:
     """It writes to the report whether probing is used and why, and the ADF for as long as that holds."""
 
-    def __init__(self, context: Context, report: Report) -> None:
+    def __init__(self, context: Context, report: Report, noise: Noise, pyramid: Pyramid) -> None:
         self.prober: Prober | None = None
         self._context = context
         self._archive = context.archive
         self._report = report
+        self._noise = noise
+        self._pyramid = pyramid
         self._sizes = context.variables.cardinalities
         self._changes = int((self._sizes - 1).sum())
         self._work = _FIRST_WORK
@@ -85,11 +91,15 @@ class Discovery:
             self._report.probing = f"not used: it needs a budget of {needed:,} evaluations or more"
             return
         test = InteractionTest(self._context, self._archive.best_point)
-        if not (yield from self._looks_like_a_sum(test)):
+        is_sum = yield from self._looks_like_a_sum(test)
+        if is_sum:
+            yield from self._noise.check()
+        if self._noise.is_present:
+            self._report.probing = "not used: the function is noisy"
+            return
+        if not is_sum:
             pairs = test.additive + test.interacting + test.silent
-            self._report.probing = (
-                f"not used: {test.interacting} of {pairs} pairs of changes interact, so it is no sparse sum"
-            )
+            self._report.probing = f"not used: {test.interacting} of {pairs} pairs of changes interact"
             return
 
         self._report.method = "discovery"
@@ -129,12 +139,15 @@ class Discovery:
             prober.failure = prober.failure or f"it would take about {cost:,.0f} evaluations"
 
     def _try_combinations(self, prober: Prober) -> Steps[None]:
-        """The best few single changes together, and more and more of them, so that a run stopped early has a good point."""
+        """More and more of the best single changes together, so that a run stopped early has a good point."""
         helpful = sum(effect > 0 for effect in prober.effects.values())
         points = [prober.combined(), prober.combined(least_effect=0.0)]
         points += [prober.combined(2**power) for power in range(2, helpful.bit_length())]
         for point in points:
             yield from looked_up(self._archive, Origin.LOCAL, [point])
+        # Single changes say little on a plateau, and a walk across it is far cheaper than a discovery.
+        if list(prober.effects.values()).count(0) > _SILENT_SHARE_OF_A_PLATEAU * len(prober.effects):
+            yield from self._pyramid.climb(self._archive.best_point)
 
     def _cover_pairs(self, prober: Prober) -> Steps[None]:
         rows = covering_points(self._sizes, self._context.rng)
@@ -156,7 +169,7 @@ class Discovery:
             if not prober.failure and self._solved_terms != len(prober.polynomial.coefficients):
                 yield from self._solve(prober, self._work)
             if prober.streak >= last_checks and not prober.failure:
-                self._report.probing = f"used: a sum of {len(self._report.discovered.scopes)} terms predicts {prober.streak:,} fresh points"  # type: ignore[union-attr]
+                self._report.probing = f"used: the sum found predicts {prober.streak:,} fresh points in a row"
                 return
             checks = min(prober.streak + max(_FIRST_CHECKS, prober.streak // 4), last_checks)
         if max(map(len, prober.polynomial.coefficients), default=0) > 1:

@@ -118,7 +118,7 @@ class FittedSearch:
         return self._fit
 
     def _unexplained_bad_rows(self) -> np.ndarray:
-        """Those that the model of feasibility would not steer clear of. The fitted function must, as the worst values."""
+        """Those that the model of feasibility would not avoid. The fitted function takes them as the worst values."""
         training = self._training
         is_bad = ~training.is_good
         self._knows_feasibility = self._feasibility.is_modelled and bool(is_bad.any())
@@ -128,7 +128,7 @@ class FittedSearch:
         return is_bad & (np.cumsum(is_bad[::-1])[::-1] <= _MOST_PENDING)
 
     def _process(self, members: np.ndarray, values: np.ndarray) -> GaussianProcess:
-        """The process on these rows of the training set: the last one extended, if its prior and its rows still hold."""
+        """The process on these training rows: the last one extended, if its prior and its rows still hold."""
         training = self._training
         points = as_coordinates(training.points[:, members])
         known = len(self._members)

@@ -20,7 +20,7 @@ _FEWEST_FOR_A_VERDICT = 4  # With fewer, the noise itself is hardly known.
 _STANDARD_ERRORS = 2
 
 
-def _could_recur(value: float) -> bool:
+def could_recur(value: float) -> bool:
     """Whether a value looks like one of few that the function can take, so that noise could have given it again."""
     is_short = float(f"{value:.{_FINE_DIGITS - 1}g}") == value
     ratio = Fraction(value).limit_denominator(_LARGEST_DENOMINATOR)
@@ -34,7 +34,7 @@ class Noise:
         self.readings_per_lookup = 1
         self._archive = context.archive
         self._declared = declared
-        self._checks = 0
+        self.checks = 0
         self._is_ruled_out = declared is False
 
     @property
@@ -50,16 +50,16 @@ class Noise:
         self._is_ruled_out = True
 
     def check(self) -> Steps[None]:
-        """Repeat the best point. If the function is noisy, its value was lucky and is the least likely to come again."""
+        """Repeat the best point. Under noise its value was lucky, and is the least likely to come again."""
         archive = self._archive
         if not self.is_in_doubt or archive.best_value == -math.inf:
             return
-        # Repeats that the user brought along count, so that a search which starts afresh each time does not go on repeating.
-        self._checks = max(self._checks, archive.repeats.count)
-        if self._checks < _CHECKS and (not self._checks or _could_recur(archive.best_value)):
+        # Repeats that the user brought along count, or a search that starts afresh each time would never stop.
+        self.checks = max(self.checks, archive.repeats.count)
+        if self.checks < _CHECKS and (not self.checks or could_recur(archive.best_value)):
             yield Batch(archive.best_point[:, None], Origin.REPEAT)
-            self._checks += 1
-        if self._checks >= _CHECKS or not _could_recur(archive.best_value):
+            self.checks += 1
+        if self.checks >= _CHECKS or not could_recur(archive.best_value):
             self.rule_out()
 
     def measure(self, point: np.ndarray, count: int) -> Steps[Readings | None]:

@@ -25,7 +25,7 @@ def looked_up(archive: Archive, origin: Origin, points: list[np.ndarray]) -> Ste
 
 
 def side_by_side(lanes: Iterable[Steps[None]]) -> Steps[None]:
-    """Advance several steps together, so that a batch holds the points of all. They must read values from the archive."""
+    """Advance several steps together, so that a batch holds the points of all. They read values from the archive."""
     running = list(lanes)
     waiting: dict[Steps[None], Batch] = {}
     while len(running) > 1 or waiting:

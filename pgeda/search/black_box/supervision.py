@@ -51,7 +51,7 @@ class Supervisor:
     def _attend(self) -> Steps[str | None]:
         archive = self._archive
         noise = self._noise
-        while archive.best_value >= self._goal and noise.is_in_doubt:
+        while noise.is_in_doubt and archive.best_value > -math.inf and self._is_last_chance():
             yield from noise.check()
         if not noise.is_present:
             return "target" if archive.best_value >= self._goal else None
@@ -68,6 +68,15 @@ class Supervisor:
             yield from noise.measure(self._believed_best(), _TRACKING_REPEATS)
         return None
 
+    def _is_last_chance(self) -> bool:
+        """Whether the run is about to end, with its best value taken on trust."""
+        context = self._context
+        if self._archive.best_value >= self._goal:
+            return True
+        budget = context.max_evaluations or math.inf
+        left = budget - self._archive.evaluations
+        return budget >= _SMALLEST_BUDGET_TO_SHARE and left <= max(2 * _FEWEST_FINAL_REPEATS, context.round_size)
+
     def _points_at_target(self) -> list[np.ndarray]:
         """Those with a new reading that reaches the target, the highest first."""
         if self._goal == math.inf or self._next_row == self._archive.size:
@@ -80,7 +89,7 @@ class Supervisor:
         return [point for key, point in zip(keys_of(points), points.T) if not repeats.rules_out(key, self._goal)]
 
     def _room(self) -> float:
-        """The evaluations that are left before the final repeats. A user's rounds that are too large to spare have none."""
+        """The evaluations left before the final repeats. There are no such if a round is too large to spare."""
         budget = self._context.max_evaluations
         if budget is None or not self._noise.is_present or budget < _SMALLEST_BUDGET_TO_SHARE:
             return math.inf
