@@ -145,3 +145,35 @@ def test_a_damaged_checkpoint_is_read_or_named(tmp_path_factory, is_named, edits
         assert path.read_text() == text
     else:
         assert len(optimizer.result.archive) <= 3
+
+
+def test_states_with_the_same_text_stay_apart(path):
+    space = {"act": [lambda v: v, lambda v: -v], "size": range(1, 6)}
+    pgeda.Optimizer(space=space, checkpoint=path).tell(5, points={"act": space["act"][0], "size": 5})
+    assert pgeda.Optimizer(space=space, checkpoint=path).result.assignment["act"] is space["act"][0]
+
+
+def test_a_corrected_measurement_replaces_the_wrong_one(path):
+    for measured in (600, 6):
+        initial = pd.DataFrame({"x0": [0, 1], "value": [4, measured]})
+        pgeda.Optimizer(n=1, initial=initial, checkpoint=path).tell(4, points=[0])
+    assert pgeda.Optimizer(n=1, checkpoint=path).result.archive["value"].tolist() == [4, 6, 4, 4]
+
+
+def test_a_run_that_is_stopped_twice_still_goes_on_as_it_would_have(path):
+    f = pgeda.problems.nk(8)
+    options = {"n": 8, "algorithm": "lfda:20,prior=1", "seed": 4}
+    whole = Counted(f)
+    pgeda.maximize(whole, max_evaluations=100, **options)
+    new = []
+    for budget in (30, 60, 106):
+        counted = Counted(f)
+        resumed = pgeda.maximize(counted, max_evaluations=budget, checkpoint=path, **options)
+        new += counted.points[3:] if resumed.restored else counted.points
+    assert new == whole.points
+
+
+@pytest.mark.filterwarnings("ignore::pgeda.FailedEvaluationWarning")
+def test_a_function_that_broke_since_the_last_run_stops_the_next(path):
+    pgeda.maximize(lambda x: x.sum(), 30, max_evaluations=20, checkpoint=path)
+    assert pgeda.maximize(lambda x: None, 30, max_evaluations=300, checkpoint=path).stop_reason == "failed"

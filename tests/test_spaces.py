@@ -2,6 +2,8 @@
 
 import io
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -117,7 +119,7 @@ def suggest(cli):
     return lambda *arguments: cli("suggest", *arguments, "--space", "space.toml", "--seed", 1)
 
 
-def test_rounds_of_suggestions_climb_and_never_repeat(suggest):
+def test_rounds_of_suggestions_climb_and_repeat_only_to_find_noise(suggest):
     def measure(row):
         return (row.buffer == "Tris") + row.stirred + row.hours / 12 + (row.size == "M") - abs(np.log10(row.dose))
 
@@ -128,7 +130,7 @@ def test_rounds_of_suggestions_climb_and_never_repeat(suggest):
         plate["value"] = [measure(row) for row in plate.itertuples()]
         table = pd.concat([table, plate])
         table.to_csv("results.csv", index=False)
-    assert not table.duplicated().any()
+    assert table.duplicated().sum() <= 2
     assert table["value"].max() == 4
 
 
@@ -166,6 +168,8 @@ def test_results_read_the_same_however_they_were_saved(suggest, text):
         ("0.25", "25", "line 3: 'dose' is '25', but its range"),
         ("1.5", "1,5", "line 2 has more cells"),
         ("1.5", '"1,500"', "line 2: '1,500' can be"),
+        ("1.5", '"980,5"\nTris,True,2,S,1,1.500', "line 3: '1.500' can be"),
+        ("failed", "3\nbuffer;stirred;hours;size;dose;value", "line 5 is another header"),
         ("1.5", "good", "line 2: the value 'good'"),
         ("1.5", '"1.5', "quote"),
     ],
@@ -214,3 +218,17 @@ def test_solve_gives_a_function_a_dict(cli):
     assignment = json.loads(output)["assignment"]
     assert status == 0
     assert assignment.items() >= {"stirred": True, "hours": 12, "size": "L", "dose": 0.01}.items()
+
+
+def test_appended_suggestions_take_the_files_own_layout(suggest):
+    Path("results.csv").write_text("note;value;dose;size;hours;stirred;buffer\nfirst;1,5;0,1;M;4;True;Tris")
+    command = [sys.executable, "-m", "pgeda", "suggest", "results.csv", "--space", "space.toml", "-n", "5"]
+    with Path("results.csv").open("a") as results:
+        subprocess.run(command, stdout=results, check=True)
+    assert "1 measured, 0 of them failed, 5 pending; the best is 1.5" in suggest("results.csv")[2]
+    assert "." not in Path("results.csv").read_text()
+
+
+def test_too_many_states_to_learn_from_are_refused():
+    with pytest.raises(pgeda.TooLargeError, match="to learn structure"):
+        pgeda.maximize(lambda point: point["a"], space=dict.fromkeys("abc", range(60_000)), algorithm="lfda:10")

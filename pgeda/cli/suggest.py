@@ -1,5 +1,6 @@
 """pgeda suggest."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -7,6 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from pgeda._core.errors import InputError
+from pgeda.cli.processes import STDOUT
 from pgeda.cli.shared import Seed, check_outputs
 
 
@@ -22,7 +24,7 @@ def suggest(
     output: Annotated[Path | None, Option("--output", "-o", help="A new CSV file; by default it is printed.")] = None,
 ) -> None:
     """Print the next points to measure, as CSV with an empty column for their values."""
-    from pgeda.io.measurements import read_measurements
+    from pgeda.io.measurements import format_more_rows, read_measurements
     from pgeda.io.spaces import read_space
     from pgeda.io.tables import format_csv
     from pgeda.io.writing import write_text
@@ -38,14 +40,26 @@ def suggest(
         raise InputError(f"{output} exists, and may hold measurements; choose another file to write")
     points, result = suggestions(named, measured, count, algorithm, sense.lower(), seed)
     text = format_csv(named.frame(points).assign(value=""))
-    if output is None:
+    if output is None and results is not None and measured is not None and _is_standard_output(results):
+        ends_in_a_line = not results.read_bytes().endswith((b"\n", b"\r"))
+        print("\n" if ends_in_a_line else "", format_more_rows(points, named, measured.layout), sep="", end="")
+    elif output is None:
         sys.stdout.write(text)
     else:
         write_text(output, text)
 
     if measured is not None:
         best = f"; the best is {result.value:.12g}" if result.feasible else ""
+        if result.standard_error:
+            best = (
+                f"; replicates differ, and the best is estimated at {result.value:.4g} +- {result.standard_error:.2g}"
+            )
         counts = f"{len(measured.values)} measured, {result.failures} of them failed, {measured.pending.size} pending"
         print(f"pgeda: {counts}{best}", file=sys.stderr)
     if points.size < count:
         print(f"pgeda: the search has only {points.size} more points to suggest", file=sys.stderr)
+
+
+def _is_standard_output(path: Path) -> bool:
+    """Whether the shell appends to this file."""
+    return os.path.samestat(os.fstat(STDOUT), path.stat())

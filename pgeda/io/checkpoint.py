@@ -40,9 +40,9 @@ class Contents(NamedTuple):
     is_current: bool
 
 
-def _plain(state: object) -> object:
+def _plain(state: object, text: str) -> object:
     is_plain = state is None or isinstance(state, str | int) or (isinstance(state, float) and math.isfinite(state))
-    return state if is_plain else state_text(state)
+    return state if is_plain else text
 
 
 def _variables(space: Space) -> dict[str, list[Any]]:
@@ -58,10 +58,12 @@ def format_header(space: Space, seed: int) -> str:
 def format_rows(
     space: Space, points: Points, values: np.ndarray, origins: Sequence[int], generations: Sequence[int]
 ) -> str:
-    if space.is_named:
-        rows = [[_plain(state) for state in point.values()] for point in space.assignments(points)]
-    else:
-        rows = points.states.T.tolist()
+    rows = points.states.T.tolist()
+    if isinstance(space, NamedSpace):
+        rows = [
+            [_plain(point[option.name], option.texts[index]) for option, index in zip(space.options, indices)]
+            for point, indices in zip(space.assignments(points), rows)
+        ]
     lines = []
     for states, value, origin, generation in zip(rows, values.tolist(), origins, generations):
         outcome = value if math.isfinite(value) else "failed" if math.isnan(value) else "forbidden"

@@ -5,12 +5,13 @@ import io
 import math
 import re
 from collections.abc import Hashable, Iterator
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from pgeda._core.errors import InputError
-from pgeda.io.tables import trimmed
+from pgeda.io.tables import as_text, trimmed
 from pgeda.io.text import PathLike, naming, read_text
 from pgeda.models.options import Option, folded
 from pgeda.models.space import NamedSpace, Points
@@ -19,7 +20,16 @@ _SEPARATORS = ",;\t|"
 _FAILED = {"failed", "fail", "nan", "na", "n/a", "#n/a", "none", "null", "error"}
 _FORBIDDEN = "forbidden"
 _DECIMAL_COMMA = r"[-+]?\d+,\d+([eE][-+]?\d+)?"
-_THOUSANDS = r"[-+]?[1-9]\d{0,2},\d{3}"
+_THOUSANDS = r"[-+]?[1-9]\d{0,2}[,.]\d{3}"
+
+
+class Layout(NamedTuple):
+    """How a file is written. `columns` has the position of each variable's, and last that of the value's."""
+
+    separator: str
+    width: int
+    columns: list[int]
+    has_decimal_commas: bool
 
 
 class Measurements(NamedTuple):
@@ -28,6 +38,7 @@ class Measurements(NamedTuple):
     points: Points
     values: np.ndarray
     pending: Points
+    layout: Layout
 
 
 class _Row(NamedTuple):
@@ -41,29 +52,54 @@ def read_measurements(path: PathLike, space: NamedSpace) -> Measurements:
     with naming(path):
         separator, header, rows = _table(read_text(path), wanted)
         columns = [_column_of(name, header) for name in wanted]
-        rows = [row for row in rows if [*map(folded, row.cells)] != [*map(folded, header.cells)]]
-        for row in rows:
-            if any(row.cells[len(header.cells) :]):
-                raise InputError(f"line {row.line} has more cells than the header; is there a comma in a number?")
-        cells = [[row.cells[column] if column < len(row.cells) else "" for column in columns] for row in rows]
-        has_decimal_commas = separator == ";" or any(_is_decimal_comma(cell) for row in cells for cell in row)
+        rows = [_picked(row, columns, len(header.cells)) for row in rows]
+        layout = Layout(separator, len(header.cells), columns, _has_decimal_commas(rows, separator, space))
         points = []
         values = []
-        for row, (*states, value) in zip(rows, cells):
+        for line, (*cells, value) in rows:
             try:
-                points.append(
-                    {
-                        option.name: _state(cell, option, has_decimal_commas)
-                        for option, cell in zip(space.options, states)
-                    }
-                )
-                values.append(_value(value, has_decimal_commas))
+                states = [_state(cell, option, layout.has_decimal_commas) for option, cell in zip(space.options, cells)]
+                points.append(dict(zip(space.variables.names, states)))
+                values.append(_value(value, layout.has_decimal_commas))
             except InputError as error:
-                raise InputError(f"line {row.line}: {error}") from None
+                raise InputError(f"line {line}: {error}") from None
         encoded = space.encode_rows(points, (f"line {row.line}" for row in rows))
     is_measured = np.array([value is not None for value in values], bool)
     measured = np.array([value for value in values if value is not None], np.float64)
-    return Measurements(encoded.part(is_measured), measured, encoded.part(~is_measured))
+    return Measurements(encoded.part(is_measured), measured, encoded.part(~is_measured), layout)
+
+
+def format_more_rows(points: Points, space: NamedSpace, layout: Layout) -> str:
+    """Pending rows to go at the end of a file, in its own layout."""
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=layout.separator, lineterminator="\n")
+    for point in space.assignments(points):
+        cells = [""] * layout.width
+        for column, state in zip(layout.columns, point.values()):
+            is_decimal = isinstance(state, float) and layout.has_decimal_commas
+            cells[column] = str(state).replace(".", ",") if is_decimal else str(as_text(state))
+        writer.writerow(cells)
+    return text.getvalue()
+
+
+def _picked(row: _Row, columns: list[int], width: int) -> _Row:
+    if any(row.cells[width:]):
+        raise InputError(f"line {row.line} has more cells than the header; is there a comma in a number?")
+    return _Row(row.line, [row.cells[column] if column < len(row.cells) else "" for column in columns])
+
+
+def _has_decimal_commas(rows: list[_Row], separator: str, space: NamedSpace) -> bool:
+    """Only the values and the real variables say so. A file that has both marks could mean thousands by either."""
+    are_numbers = [*(option.real is not None for option in space.options), True]
+    numbers = [(row.line, cell) for row in rows for cell in compress(row.cells, are_numbers)]
+    with_comma = [(line, cell) for line, cell in numbers if re.fullmatch(_DECIMAL_COMMA, cell)]
+    with_point = [(line, cell) for line, cell in numbers if "." in cell]
+    for line, cell in with_comma + with_point if with_comma and with_point else []:
+        if re.fullmatch(_THOUSANDS, cell):
+            raise InputError(f"line {line}: {cell!r} can be a decimal or have a thousands mark; write it without")
+    if any(not re.fullmatch(_THOUSANDS, cell) for _, cell in with_comma):
+        return True
+    return separator == ";" and not with_point
 
 
 def _rows(text: str, separator: str) -> Iterator[_Row]:
@@ -80,17 +116,26 @@ def _rows(text: str, separator: str) -> Iterator[_Row]:
 
 
 def _table(text: str, wanted: list[Hashable]) -> tuple[str, _Row, list[_Row]]:
-    """The separator, the header and the rows below it. The header is the first row that has all the wanted names."""
+    """The separator, the header and the rows below it. The header is the first line that has all the wanted names."""
     names = {folded(str(name)): name for name in wanted}
+    headers: dict[int, str] = {}  # By line, the separator.
     fewest_missing = list(names)
-    for separator in _SEPARATORS:
-        rows = _rows(text, separator)
-        for row in rows:
-            missing = [name for name in names if name not in map(folded, row.cells)]
-            if not missing:
-                return separator, row, list(rows)
+    for number, line in enumerate(text.split("\n"), 1):
+        might_be_header = any(name in folded(line) for name in names)
+        for separator in _SEPARATORS if might_be_header else "":
+            cells = {folded(cell) for row in _rows(line, separator) for cell in row.cells}
+            missing = [name for name in names if name not in cells]
             fewest_missing = min(fewest_missing, missing, key=len)
-    raise InputError(f"there is no column for {', '.join(repr(names[name]) for name in fewest_missing)}")
+            if not missing:
+                headers[number] = separator
+    if not headers:
+        raise InputError(f"there is no column for {', '.join(repr(names[name]) for name in fewest_missing)}")
+    first_line, separator = next(iter(headers.items()))
+    header, *rows = (row for row in _rows(text, separator) if row.line >= first_line)
+    for row in rows:
+        if row.line in headers and list(map(folded, row.cells)) != list(map(folded, header.cells)):
+            raise InputError(f"line {row.line} is another header than line {first_line}; give all rows one layout")
+    return separator, header, [row for row in rows if row.line not in headers]
 
 
 def _column_of(name: Hashable, header: _Row) -> int:
@@ -99,10 +144,6 @@ def _column_of(name: Hashable, header: _Row) -> int:
     if len(found) > 1:
         raise InputError(f"line {header.line}: there are {len(found)} columns named {name!r}")
     return found[0]
-
-
-def _is_decimal_comma(cell: str) -> bool:
-    return bool(re.fullmatch(_DECIMAL_COMMA, cell)) and not re.fullmatch(_THOUSANDS, cell)
 
 
 def _with_point(cell: str, has_decimal_commas: bool) -> str:

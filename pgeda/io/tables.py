@@ -175,11 +175,12 @@ def _states(column: pd.Categorical, name: str, case: str | None) -> pd.Categoric
     return _mapped(column, lambda label: spelling[label.casefold()]) if case == "fold" else column
 
 
+def as_text(cell: object) -> object:
+    """A cell that a spreadsheet does not take for a formula: an apostrophe goes before = + - and @."""
+    return f"'{cell}" if isinstance(cell, str) and re.match(_FORMULA, cell, re.DOTALL) else cell
+
+
 def format_csv(frame: pd.DataFrame) -> str:
-    """CSV in which a spreadsheet takes no text for a formula: an apostrophe goes before = + - and @."""
-
-    def as_text(cell: object) -> object:
-        return f"'{cell}" if isinstance(cell, str) and re.match(_FORMULA, cell, re.DOTALL) else cell
-
+    """CSV in which text stays text."""
     safe = frame.apply(lambda column: column if pd.api.types.is_numeric_dtype(column) else column.map(as_text))
     return safe.rename(columns=as_text).to_csv(index=False, lineterminator="\n")

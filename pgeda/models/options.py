@@ -129,9 +129,16 @@ class Option:
         self._by_value = {state: index for index, state in enumerate(self.states)}
 
     @cached_property
+    def texts(self) -> list[str]:
+        """Each state as a file holds it. States with the same text, such as two lambdas, are told apart by position."""
+        texts = [state_text(state) for state in self.states]
+        counts = Counter(texts)
+        return [text if counts[text] == 1 else f"{text}#{index}" for index, text in enumerate(texts)]
+
+    @cached_property
     def _by_text(self) -> dict[str, int]:
         """Each state's text, and its text in any letter case where that is not ambiguous."""
-        texts = [state_text(state) for state in self.states]
+        texts = self.texts
         by_any_case = {folded(text): index for index, text in enumerate(texts)}
         exact = {text: index for index, text in enumerate(texts)}
         return by_any_case | exact if len(by_any_case) == len(texts) else exact
@@ -175,7 +182,10 @@ def _states(name: Hashable, kind: object) -> list[Hashable]:
         listed = kind  # type: ignore[assignment]
     else:
         raise InputError(f"{name!r} must be a list, a range, pgeda.Ordered or pgeda.Real, not {kind!r}")
-    states = [state.item() if isinstance(state, np.generic) else state for state in listed]
+    states = [
+        state.item() if isinstance(state, np.number | np.bool_ | np.str_) and state.dtype.kind != "m" else state
+        for state in listed
+    ]
     if not states:
         raise InputError(f"{name!r} has no states")
     try:

@@ -82,13 +82,15 @@ class Archive:
         assert self.best is not None
         return self.best.states[:, 0]
 
+    def remember(self) -> None:
+        """From now on, keep each point's value and its repeats. Only a search that looks values up pays for that."""
+        assert not self.size
+        self._cache = ValueCache()
+
     @property
     def cache(self) -> ValueCache:
-        """The value of each point, with -inf for a failure. It is built for the first search that looks in it."""
-        if self._cache is None:
-            self._cache = ValueCache()
-            rows = self.snapshot().rows()
-            self._index(rows.points, rows.values)
+        """The first value of each point, with -inf for a failure."""
+        assert self._cache is not None
         return self._cache
 
     @property

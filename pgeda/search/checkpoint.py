@@ -42,7 +42,8 @@ class Checkpoint:
             self._hold(stack)
             self._read()
             self._file = stack.enter_context(self.path.open("a", encoding="utf-8"))
-            self.close = weakref.finalize(self, stack.pop_all().close)
+            self._files = stack.pop_all()
+        self.close = weakref.finalize(self, self._files.close)
         _HOLDERS[self.path] = self
 
     def _hold(self, stack: ExitStack) -> None:
@@ -81,6 +82,12 @@ class Checkpoint:
 
     def log_rows(self, rows: Rows) -> None:
         self._write(self._formatted(rows))
+
+    def replace_rows(self, rows: Rows) -> None:
+        self.check_held()
+        write_text(self.path, format_header(self._space, self.seed) + self._formatted(rows))
+        self._file.close()
+        self._file = self._files.enter_context(self.path.open("a", encoding="utf-8"))
 
     def _write(self, lines: str) -> None:
         self.check_held()

@@ -182,7 +182,7 @@ def _resume(runner: Runner, start: Start, log: Checkpoint, evaluator: Evaluator)
     """Check the function before anything is believed or written, and then bring the checkpoint's rows back."""
     start = with_checkpoint(start, log.rows)
     with naming(log.path):
-        checks = check_function(start.logged, evaluator, runner.sign, runner.budget - start.logged.size)
+        checks = check_function(start.logged, evaluator, runner)
     announce(log, start)
     begin(runner, start)
     generation = runner.strategy.generation

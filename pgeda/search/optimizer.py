@@ -76,7 +76,7 @@ class Optimizer:
     Examples
     --------
     >>> import pgeda
-    >>> optimizer = pgeda.Optimizer(space={"dose": range(10), "buffer": ["tris", "hepes"]}, seed=1)
+    >>> optimizer = pgeda.Optimizer(space={"dose": range(100), "buffer": ["tris", "hepes"]}, seed=1)
     >>> points = optimizer.ask(4)
     >>> optimizer.tell([0.3, 0.7], points=points[2:])
     >>> optimizer.tell(0.9, points={"dose": 5, "buffer": "tris"})
@@ -151,7 +151,8 @@ class Optimizer:
         Parameters
         ----------
         count : int, optional
-            How many more, whatever is still out. There are fewer only if the budget or the space runs out.
+            How many more, whatever is still out. There are fewer only if the space runs out, or at the end of the
+            budget. Once all of that is out, more are given, since points may never come back.
             Without it you get the points that are out, or if there are none those that the search needs next.
 
         Returns
@@ -266,7 +267,7 @@ class Optimizer:
             "rows": runner.history.rows,
             "seconds": time.perf_counter() - runner.history.started,
             "stop_reason": runner.stop_reason,
-            "first_failure": runner.first_failure,
+            "failures": runner.failures,
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -289,4 +290,4 @@ class Optimizer:
         max_seconds = self._setup.settings.max_seconds
         runner.deadline = math.inf if max_seconds is None else history.started + max_seconds
         runner.stop_reason = state["stop_reason"]
-        runner.first_failure = state["first_failure"]
+        runner.failures = state["failures"]

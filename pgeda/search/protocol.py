@@ -116,7 +116,7 @@ class Search(Protocol):
     """One run of an algorithm."""
 
     report: Report
-    draws_samples: bool  # Whether any of its batches is a sample.
+    draws_samples: bool  # A search that draws none looks the values of its points up in the archive's cache.
 
     def steps(self) -> Steps[str]: ...
 

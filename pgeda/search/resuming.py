@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import statistics
 import sys
+import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from itertools import groupby
@@ -26,6 +27,7 @@ from pgeda.search.strategy import Proposal
 if TYPE_CHECKING:
     import pandas as pd
 
+_SHARE_OF_TIME = 0.25  # Of `max_seconds`, for replaying. Past it, the remaining rows are a warm start.
 _MOST_CHECKED_POINTS = 3
 _RELATIVE_ROUNDING = 1e-9  # Sums differ in their last digits between processors.
 _NOISE_DEVIATIONS = 6  # The best of thousands of noisy values is four deviations too high, and the estimate is rough.
@@ -88,17 +90,29 @@ def not_among(rows: Rows, others: Rows) -> Rows:
 
 
 def with_checkpoint(start: Start, stored: Rows) -> Start:
-    """Add a checkpoint's rows. The same `initial` is usually given again, and counts once."""
+    """Add a checkpoint's rows. Where `initial` has a measurement that the file has too, today's counts."""
     is_brought_along = stored.generations == BROUGHT_ALONG
-    measured = stored.part(is_brought_along).joined(not_among(start.measured, stored))
-    return Start(start.to_try, measured, stored.part(~is_brought_along))
+    logged = stored.part(~is_brought_along)
+    earlier = stored.part(is_brought_along)
+    given_again = set(keys_of(start.measured.points.states))
+    kept = earlier.part(np.flatnonzero([key not in given_again for key in keys_of(earlier.points.states)]))
+    # A user may pass the last run's whole archive, which also has the logged rows.
+    new = not_among(not_among(start.measured, earlier), logged)
+    confirmed = not_among(start.measured, not_among(start.measured, earlier))
+    return Start(start.to_try, kept.joined(confirmed).joined(new), logged)
 
 
 def announce(checkpoint: Checkpoint, start: Start) -> None:
-    """Say what was brought back, and add the measurements that the file lacks."""
+    """Say what was brought back, and bring the file's measurements up to date."""
     if start.logged.size:
         print(f"pgeda: {start.logged.size:,} evaluations were restored from {checkpoint.path}", file=sys.stderr)
-    checkpoint.log_rows(not_among(start.measured, checkpoint.rows))
+    stored = checkpoint.rows.part(checkpoint.rows.generations == BROUGHT_ALONG)
+    corrected = not_among(stored, start.measured).size
+    if corrected:
+        print(f"pgeda: `initial` replaces {corrected:,} of the checkpoint's earlier measurements", file=sys.stderr)
+        checkpoint.replace_rows(start.measured.joined(start.logged))
+    else:
+        checkpoint.log_rows(not_among(start.measured, stored))
 
 
 def begin(runner: Runner, start: Start) -> None:
@@ -125,18 +139,18 @@ def proposals_of(rows: Rows) -> Iterator[tuple[Proposal, np.ndarray]]:
 def _replay(runner: Runner, logged: Rows) -> Rows:
     """Answer the search from the log for as long as it asks for logged points. Returns the rows that are left.
 
-    With the same seed and algorithm, that is all the way, and the run goes on as if it had never been stopped.
+    With the same seed and algorithm, that is all the way, and the search is then in the state in which it stopped.
     """
-    unused: dict[bytes, deque[int]] = defaultdict(deque)
-    for position, key in enumerate(keys_of(logged.points.states)):
-        unused[key].append(position)
-    deadline = runner.deadline
-    runner.deadline = math.inf  # The clock must not end a run before it has asked for anything new.
+    # A point's repeats answer only repeats: some were the checks of an earlier resuming, which no search asked for.
+    unused: dict[tuple[bytes, bool], deque[int]] = defaultdict(deque)
+    for position, (key, origin) in enumerate(zip(keys_of(logged.points.states), logged.origins.tolist())):
+        unused[key, origin == Origin.REPEAT].append(position)
+    until = runner.history.started + _SHARE_OF_TIME * (runner.deadline - runner.history.started)
     is_on_track = True
-    while is_on_track and (proposals := runner.ask(runner.settings.batch)):
+    while is_on_track and time.perf_counter() < until and (proposals := runner.ask(runner.settings.batch)):
         unanswered = []
         for proposal in proposals:
-            keys = keys_of(proposal.points.states)
+            keys = [(key, proposal.origin == Origin.REPEAT) for key in keys_of(proposal.points.states)]
             rows = np.array([unused[key].popleft() if unused[key] else -1 for key in keys])
             found = np.flatnonzero(rows >= 0)
             if len(found) < len(keys):
@@ -147,15 +161,15 @@ def _replay(runner: Runner, logged: Rows) -> Rows:
         for proposal in reversed(unanswered):
             runner.put_back(proposal)
         is_on_track = not unanswered
-    runner.deadline = deadline
     return logged.part(sorted(position for positions in unused.values() for position in positions))
 
 
-def check_function(logged: Rows, evaluator: Evaluator, sign: int, room: float) -> list[tuple[Points, float]]:
+def check_function(logged: Rows, evaluator: Evaluator, runner: Runner) -> list[tuple[Points, float]]:
     """Evaluate a few logged points again, and refuse a function that has changed. Returns the new readings."""
     finite = np.flatnonzero(np.isfinite(logged.values))
     if not len(finite):
         return []
+    room = runner.budget - logged.size
     values = logged.values[finite]
     candidates = finite[[int(values.argmax()), int(values.argmin()), len(finite) // 2, -1]].tolist()
     distinct = dict(reversed(list(zip(keys_of(logged.points.states[:, candidates]), candidates))))
@@ -163,19 +177,23 @@ def check_function(logged: Rows, evaluator: Evaluator, sign: int, room: float) -
     checks: list[tuple[Points, float]] = []
     for position in chosen:
         point = logged.points.part([position])
-        readings = _readings(point, logged.values[position], float(np.ptp(values)), evaluator, sign)
+        readings = _readings(point, logged.values[position], float(np.ptp(values)), evaluator, runner)
         checks += [(point, reading) for reading in readings]
-        if len(checks) >= len(chosen) or len(readings) > 1:
+        if len(checks) >= len(chosen) or len(readings) != 1:
             break
     return checks
 
 
-def _readings(point: Points, logged: float, logged_range: float, evaluator: Evaluator, sign: int) -> list[float]:
+def _readings(point: Points, logged: float, logged_range: float, evaluator: Evaluator, runner: Runner) -> list[float]:
     """Evaluate a point until its readings agree with the logged value, to within the noise that they show."""
     space = evaluator.black_box.space
+    sign = runner.sign
     readings: list[float] = []
     while True:
-        ((_, value),) = evaluator.arrivals(point)
+        arrived = list(evaluator.arrivals(point, runner.deadline))
+        if not arrived:  # The time is up.
+            return readings
+        ((_, value),) = arrived
         readings.append(as_scores(np.array(value, ndmin=1), sign, point, space).item())
         if math.isnan(readings[-1]):  # A failure says nothing either way.
             return readings

@@ -61,7 +61,7 @@ def _evaluate(
     """Fill in `scores`. A round of parallel evaluations is always finished, so that their timing decides nothing."""
     may_end_early = evaluator.is_serial and runner.settings.batch is None
     goal = runner.goal if may_end_early else math.inf
-    ends_at_failure = may_end_early and runner.has_only_failures
+    ends_at_failure = may_end_early and runner.failures.has_no_success
     sign = runner.sign
     space = runner.context.space
     with closing(evaluator.arrivals(points, runner.deadline)) as arrivals:

@@ -2,9 +2,7 @@
 
 import math
 import secrets
-import sys
 import time
-import warnings
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,19 +11,18 @@ import numpy as np
 
 from pgeda._core.checks import one_of, real_number, whole_number
 from pgeda._core.deadline import OutOfTime, time_limit
-from pgeda._core.errors import FailedEvaluationWarning
 from pgeda.inference.sampling import ancestral
 from pgeda.interop.functions import unusable_value
 from pgeda.models.adf import ADF
 from pgeda.models.space import Points, Space
 from pgeda.search.archive import FOR_KNOWN, Archive, Capacity
+from pgeda.search.failures import Failures
 from pgeda.search.history import Callback, History
 from pgeda.search.protocol import Algorithm, Context
 from pgeda.search.result import Course, Result
 from pgeda.search.rows import Origin
 from pgeda.search.strategy import Proposal, Strategy
 
-MOST_FIRST_FAILURES = 20  # If so many evaluations fail before any succeeds, the function is broken and not the points.
 _PARALLEL_ROUND = 8  # On an executor of any size, so that its number of workers changes no result.
 _GRACE_SECONDS = 0.25  # A step that begins just before the time limit may take this long, and so small ones finish.
 _RELATIVE_SLACK = 1e-9  # Sums round, and so do published optima, so a value this near the target reaches it...
@@ -120,18 +117,16 @@ class Runner:
         )
         self.history = History(self.context, self.sign, callback, record or {})
         self.deadline = self.history.started + (math.inf if settings.max_seconds is None else settings.max_seconds)
-        self.strategy = Strategy(algorithm.start(self.context), self.context)
+        search = algorithm.start(self.context)
+        if not search.draws_samples:
+            self.archive.remember()
+        self.strategy = Strategy(search, self.context)
         self.stop_reason: str | None = None
         self.restored = 0
-        self.first_failure: str | None = None
-        self._failures = 0
+        self.failures = Failures()
         self._queue: deque[Proposal] = deque()
         self._known = known
         self._is_black_box = capacity is not FOR_KNOWN
-
-    @property
-    def has_only_failures(self) -> bool:
-        return self.archive.failures == self.archive.size
 
     def ask(self, count: int | None = None, most: float = math.inf) -> list[Proposal]:
         """`count` points, or else those that the search needs next; never more than `most` or the budget allows."""
@@ -193,11 +188,15 @@ class Runner:
 
     def tell(self, proposal: Proposal, scores: np.ndarray, errors: Mapping[int, BaseException] | None = None) -> None:
         """Record new evaluations. `errors` has, by position, the exceptions that made some of them fail."""
-        failures_before = self.archive.failures
+        failures = self.failures
+        failed_before = self.archive.failures
         self.add(proposal, scores)
-        if self.archive.failures > failures_before:
-            self._failures += self.archive.failures - failures_before
-            self._report_failure(proposal, scores, errors or {})
+        failures.count(len(scores), self.archive.failures - failed_before)
+        if self.archive.failures > failed_before:
+            failures.report_first(self.context.space, proposal.points, scores, errors or {})
+            if failures.are_hopeless and self.stop_reason != "failed":
+                self.stop("failed")
+                failures.report_stop()
 
     def add(self, proposal: Proposal, scores: np.ndarray, counted: bool = True) -> None:
         """Record values, new or from an earlier run, and pass them on to the search."""
@@ -237,17 +236,6 @@ class Runner:
             if self.history.add(self.strategy.finished.pop(0)):
                 self.stop_reason = self.stop_reason or "callback"
 
-    def _report_failure(self, proposal: Proposal, scores: np.ndarray, errors: Mapping[int, BaseException]) -> None:
-        if self.first_failure is None:
-            position = int(np.isnan(scores).argmax())
-            error = errors.get(position)
-            cause = "its value is NaN or None" if error is None else f"{type(error).__name__}: {error}"
-            self.first_failure = f"at {self.context.space.shown(proposal.points, position)}: {cause}"
-            _warn(f"an evaluation failed {self.first_failure}. The run goes on, and counts failures in the result")
-        if self.has_only_failures and self._failures >= MOST_FIRST_FAILURES and self.stop_reason != "failed":
-            self.stop("failed")
-            _warn(f"the run stops, because all its {self._failures} evaluations failed; the first {self.first_failure}")
-
     def result(self) -> Result:
         archive = self.archive
         report = self.strategy.report
@@ -279,13 +267,3 @@ class Runner:
             probing=report.probing,
             course=course,
         )
-
-
-def _warn(message: str) -> None:
-    """Warn in the name of the first caller outside pgeda, so that the user sees a line of their own."""
-    frame = sys._getframe()
-    level = 1
-    while frame.f_back is not None and frame.f_globals.get("__name__", "").startswith("pgeda."):
-        frame = frame.f_back
-        level += 1
-    warnings.warn(message, FailedEvaluationWarning, stacklevel=level)

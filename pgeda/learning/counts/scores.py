@@ -18,8 +18,10 @@ import numpy as np
 from pgeda._core.checks import one_of
 from pgeda._core.compiled import inlined, inner, kernel, popcount
 from pgeda._core.deadline import check_deadline
+from pgeda._core.limits import check_limit
 from pgeda.learning.counts.sample import Bits, Sample
 
+_MOST_COUNTS = 2**26  # One pass counts every state of a variable against every other state.
 SCORES = ("bic", "k2", "bdeu")
 _BIC = SCORES.index("bic")
 _K2 = SCORES.index("k2")
@@ -71,6 +73,10 @@ def scorer(sample: Sample, score: str, alpha: float, effective: bool = False, pr
     """The penalty is alpha ln N. With `effective`, counts and N shrink to the effective sample size."""
     one_of("score", score, SCORES)
     kind = SCORES.index(score)
+    sizes = sample.variables.cardinalities
+    check_limit(
+        "states of the largest variable x all states, to learn structure", sizes.max() * sizes.sum(), _MOST_COUNTS
+    )
     bits = sample.bits
     scale = sample.effective_share if effective else 1.0
 

@@ -25,9 +25,8 @@ _MOST_STATES = 64  # Of one variable in one generation. Those of a larger variab
 _MOST_CHANGES = 1024  # Likewise for all variables together. A generation's work is changes x points.
 _MOST_PAIRED = 32  # Only the likeliest changes get pair factors: two others are seldom drawn together.
 _LARGEST_PAIRED_VARIABLE = 256  # pgmpy needs a pair factor as a full table.
-_STRONGEST_COUPLING = (
-    0.5  # Below 1, changes cannot set off an avalanche, and one Gibbs chain mixes within a sweep or two.
-)
+# Below 1, changes cannot set off an avalanche, and one Gibbs chain mixes within a sweep or two.
+_STRONGEST_COUPLING = 0.5
 _LARGEST_PAIR_LOG = 2.0  # The coupling is an average, which does not bound the factor of two rare changes.
 _LOWEST_LOG = -30.0  # No change is ever impossible.
 _CALIBRATION_STEPS = 8

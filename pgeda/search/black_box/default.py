@@ -92,9 +92,8 @@ class BlackBoxSearch:
         reason = yield from self._start()
         if reason is not None:
             return reason
-        if not could_recur(
-            self._archive.best_value
-        ):  # Otherwise a check tells more once the best value is a lucky one.
+        # A value that could come twice by chance is better checked later, once it is a lucky one.
+        if not could_recur(self._archive.best_value):
             yield from self._noise.check()
         yield from self._probe()
         context = self._context
@@ -151,6 +150,9 @@ class BlackBoxSearch:
             else:
                 yield from self._fitted_turn(_FIRST_FITTED_TURN if is_first_turn else 0)
             turn_length = max(self._archive.evaluations // (2 if discovery.holds else 1), _FITTED_PATIENCE)
+            if self._started_flat:  # That suggests a tight constraint.
+                self.report.method = "pyramid"
+                yield from self._mixing.pyramid.exchange(self._archive.best_point, turn_length)
             reason = yield from self._pyramid_turn(turn_length)
             if reason is not None:
                 return reason

@@ -124,7 +124,7 @@ def discover(
         run_known(runner, objective)
     evaluations = runner.archive.evaluations
     if runner.stop_reason == "failed":
-        return Discovery(None, evaluations, 0, f"every evaluation failed, the first {runner.first_failure}")
+        return Discovery(None, evaluations, 0, f"every evaluation failed, the first {runner.failures.first}")
     if runner.stop_reason == "evaluations":
         return Discovery(None, evaluations, 0, f"it needs more than the budget of {max_evaluations:,} evaluations")
     prober = probing.prober

@@ -21,7 +21,7 @@ _LEAST_COST_PER_CHANGE = 15
 _LEAST_BUDGET = 300  # Below it, even the test is too large a part of the budget.
 _SHARE_OF_BUDGET = 0.8  # The rest is kept for the other searches, in case probing fails.
 _COST_PER_NEIGHBOUR = 0.6  # Measured, for each pair of changes that interacts, in bisections of log2(n) evaluations.
-_MOST_NEIGHBOURS = 16  # Of a variable, in a sum that is worth probing.
+_MOST_NEIGHBOURS = 20  # Of a variable, in a sum that is worth probing.
 _SPARE_ALLOWANCE = 2000
 _LARGEST_ALLOWANCE = 300_000  # For variables of many states, where one pair alone has thousands of values.
 _MOST_TESTS = 3  # To tell whether the function is a sum.
@@ -72,6 +72,7 @@ class Discovery:
         self._solved_terms = -1
         self._is_proved = False
         self._model: Boltzmann | None = None
+        self._solution = np.zeros(0)
         self._solution_value = -math.inf
 
     @property
@@ -107,10 +108,11 @@ class Discovery:
         self.prober = prober = Prober(self._context, test.base, test.error)
         usual = _SPARE_ALLOWANCE + self._cost(_MOST_NEIGHBOURS)
         has_many_states = self._sizes.max() ** 2 > _SAFELY_SEEN_PAIR
-        prober.allowance = min(usual, _SHARE_OF_BUDGET * room, _LARGEST_ALLOWANCE if has_many_states else math.inf)
+        prober.allowance = min(usual, _LARGEST_ALLOWANCE) if has_many_states else usual
+        prober.budget = self._archive.evaluations + _SHARE_OF_BUDGET * room
         yield from prober.scan(combine=True)
         yield from self._try_combinations(prober)
-        if prober.allowance < usual:
+        if min(prober.allowance, prober.budget) < usual:
             yield from self._weigh_cost(prober, test)
         yield from self._refine(prober, _LAST_CHECKS)
         if has_many_states and self.holds:
@@ -135,7 +137,7 @@ class Discovery:
             if not prober.failure:
                 yield from test.run()
         cost = self._cost(test.share * (len(self._sizes) - 1))
-        if cost > prober.allowance:
+        if cost > min(prober.allowance, prober.budget):
             prober.failure = prober.failure or f"it would take about {cost:,.0f} evaluations"
 
     def _try_combinations(self, prober: Prober) -> Steps[None]:
@@ -168,12 +170,16 @@ class Discovery:
             yield from prober.refine(checks)
             if not prober.failure and self._solved_terms != len(prober.polynomial.coefficients):
                 yield from self._solve(prober, self._work)
-            if prober.streak >= last_checks and not prober.failure:
+            if prober.streak >= _FIRST_CHECKS:  # It looks finished, and the remaining checks may take all there is.
+                prober.budget = math.inf
                 self._report.probing = f"used: the sum found predicts {prober.streak:,} fresh points in a row"
+            if prober.streak >= last_checks and not prober.failure:
                 return
             checks = min(prober.streak + max(_FIRST_CHECKS, prober.streak // 4), last_checks)
         if max(map(len, prober.polynomial.coefficients), default=0) > 1:
-            yield from self._solve(prober, self._work)  # What is known so far still points to a good start.
+            # What is known so far still points to a good start.
+            yield from self._solve(prober, self._work)
+            yield from self._pyramid.raise_point(self._solution)
         self._report.discovered = None
         self._report.probing = f"given up: {prober.failure}"
 
@@ -190,6 +196,7 @@ class Discovery:
         self._report.method = "discovery"
         solution = solve(function, work, self._context.rng)
         assert solution.x is not None
+        self._solution = solution.x
         self._is_proved = solution.proved
         self._model = Boltzmann(function, solution.beta)
         key = key_of(solution.x)

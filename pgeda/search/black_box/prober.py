@@ -6,8 +6,8 @@ a few changes that are still mispredicted, and the values of their subsets give 
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
-from itertools import count, islice
+from collections.abc import Iterator, Sequence
+from itertools import count, islice, zip_longest
 
 import numpy as np
 
@@ -28,6 +28,7 @@ _MOST_CHECKS_AT_ONCE = 64
 _FAILURES_ALLOWED = 3  # Probing works round so many failed or forbidden points...
 _FAILURE_SHARE_ALLOWED = 0.1  # ...and this share of all. More are a constraint, which no sum of finite terms has.
 _ATTEMPTS = 5  # At working round one of them.
+_ATTEMPTS_AT_A_WIDE_TERM = 3
 _WIDEST_RANGE = 1e10  # Of values, in typical effects. Beyond it, the rounding of the large ones hides the small terms.
 
 # Guessing that two overlapping monomials belong to one term is worth it while it saves evaluations.
@@ -36,14 +37,18 @@ _BISECTION_COST = 8
 _FORGIVENESS = 0.1  # Each guess that is passed over earns so much, so that guessing is tried again later.
 
 
-class _PointFailed(Exception):
-    """A bisection met a point without a value."""
+class _DeadEnd(Exception):
+    """A bisection met a point without a value, or with a `reason`, more changes than a term may have."""
+
+    def __init__(self, reason: str | None = None) -> None:
+        self.reason = reason
 
 
 class Prober:
     """The state of a discovery. `failure` says why it gave up, and `streak` counts fresh points predicted in a row.
 
-    `error` is the rounding error of one value, as far as it is known. `asked` may not pass `allowance`.
+    `error` is the rounding error of one value, as far as it is known. It gives up when it has `asked` for more
+    values than its `allowance`, or the run has made more evaluations than `budget`.
     """
 
     def __init__(self, context: Context, base: np.ndarray, error: float, max_order: int = 8) -> None:
@@ -53,6 +58,7 @@ class Prober:
         self.streak = 0
         self.asked = 0
         self.allowance = math.inf
+        self.budget = math.inf
         self._context = context
         self._base = base
         self._sizes = context.variables.cardinalities.tolist()
@@ -70,6 +76,8 @@ class Prober:
         if self._failed_points > _FAILURES_ALLOWED + _FAILURE_SHARE_ALLOWED * self.asked:
             self._give_up("too many points fail or are forbidden")
         elif self.asked > self.allowance:
+            self._give_up("it has too many terms")
+        elif self._context.archive.evaluations > self.budget:
             self._give_up("it has too many terms for the budget")
         return values
 
@@ -106,8 +114,8 @@ class Prober:
     def scan(self, combine: bool = False) -> Steps[None]:
         """Evaluate each single change of the base. With `combine`, the helpful ones are tried together on the way."""
         (base_value,) = yield from self._values_near_base([()])
-        base = self._base.tolist()
-        remaining = ((v, state) for v, size in enumerate(self._sizes) for state in range(size) if state != base[v])
+        base = self._base
+        remaining = self._single_changes()
         for doubling in count():
             size = min(_FIRST_SINGLES * 2 ** min(doubling, 20), _ENTRIES_PER_BATCH // len(base) + 1)
             changes = list(islice(remaining, size))
@@ -127,6 +135,16 @@ class Prober:
         self.polynomial.settle((), base_value)
         for change, effect in self.effects.items():
             self.polynomial.settle((change,), effect)
+
+    def _single_changes(self) -> Iterator[Change]:
+        """The variables take turns, with their states in random order, so that any part of a scan improves all."""
+        others = [
+            [(variable, state) for state in range(size) if state != at_base]
+            for variable, (size, at_base) in enumerate(zip(self._sizes, self._base.tolist()))
+        ]
+        for changes in others:
+            self._context.rng.shuffle(changes)
+        return (change for turn in zip_longest(*others) for change in turn if change is not None)
 
     def combined(self, most: float = math.inf, least_effect: float = math.ulp(0)) -> np.ndarray:
         """The base with up to `most` of the most helpful single changes."""
@@ -171,9 +189,13 @@ class Prober:
                 rank = self._context.rng.permutation(len(point))
             try:
                 changes = yield from self._shrink(stack, rank)
-            except _PointFailed:
-                rank = None  # Another order of the changes leads past other points.
+            except _DeadEnd as dead_end:
+                # Another order of the changes leads past other points. It also parts two terms whose errors happened
+                # to cancel, and which so looked like one.
+                rank = None
                 attempts += 1
+                if dead_end.reason is not None and attempts >= _ATTEMPTS_AT_A_WIDE_TERM:
+                    self._give_up(dead_end.reason)
                 continue
             found = [] if changes is None else (yield from self._settle(changes))
             if found:
@@ -205,7 +227,7 @@ class Prober:
                 if self.failure or (has_learned and not polynomial.mispredicts(*stack[-1])):
                     return None
                 if value == -math.inf:
-                    raise _PointFailed
+                    raise _DeadEnd
                 if polynomial.mispredicts(trial, value):
                     shortest_wrong = length
                     stack.append(Scored(trial, value))
@@ -218,8 +240,7 @@ class Prober:
             core[variable] = point[variable]
             required.append((variable, int(point[variable])))
             if not self._fits(required):
-                self._give_up(f"more than {len(required) - 1} variables interact at once")
-                return None
+                raise _DeadEnd(f"more than {len(required) - 1} variables interact at once")
         changes = tuple(sorted(required))
         if polynomial.is_settled(changes):
             polynomial.error *= 2  # Only rounding can spoil a point whose every subset is known.

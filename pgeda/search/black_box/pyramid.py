@@ -144,6 +144,22 @@ class Pyramid:
                 value = outcome
         return Scored(point, value)
 
+    def exchange(self, point: np.ndarray, steps: int) -> Steps[Scored]:
+        """Let two variables swap their states while that helps. At a constraint's edge, one change alone cannot."""
+        (value,) = yield from self._lookup([point])
+        sizes = self._variables.cardinalities
+        for _ in range(steps):
+            first = int(self._rng.integers(len(point)))
+            partners = np.flatnonzero((sizes == sizes[first]) & (point != point[first]))
+            if len(partners):
+                second = self._rng.choice(partners)
+                trial = changed(point, [(first, point[second]), (second, point[first])])
+                (outcome,) = yield from self._lookup([trial])
+                if outcome > value:
+                    point = trial
+                    value = outcome
+        return Scored(point, value)
+
     def _moves(self) -> list[tuple[int, int]]:
         """Each (variable, shift): first every variable's first shift in a random order, then the second ones."""
         moves = []

@@ -21,7 +21,8 @@ _SHARE_ON_A_FLOOR = 0.5  # If so many points tie for the worst value, that is ho
 class TrainingSet:
     """A population with its values. `is_good` is False where a point failed, or is forbidden, penalized or floored.
 
-    `seen` counts the rows ever taken in. `version` changes when rows are dropped, and not when they are only added.
+    `seen` counts the rows ever taken in, but for repeats. `version` changes when rows are dropped, and not when they
+    are only added.
     """
 
     def __init__(self, archive: Archive) -> None:
@@ -42,7 +43,7 @@ class TrainingSet:
             return
         rows = archive.rows_from(self._next_row)
         self._next_row = archive.size
-        self.seen += rows.size
+        offered = rows.size
         most_readings = _MOST_READINGS if archive.repeats.is_noisy else 1
         if rows.size > _MOST_ROWS:  # Most are dropped at once, and need not be looked at one by one.
             rows = rows.part(np.union1d(rows.best_distinct(_MOST_ROWS), np.arange(rows.size - _MOST_GOOD, rows.size)))
@@ -51,6 +52,7 @@ class TrainingSet:
             self._readings[key] += 1
             if self._readings[key] <= most_readings:
                 wanted.append(position)
+        self.seen += offered - (rows.size - len(wanted))
         self.points = np.concatenate([self.points, rows.points.states[:, wanted]], axis=1)
         self.values = np.concatenate([self.values, np.nan_to_num(rows.values[wanted], nan=-np.inf, neginf=-np.inf)])
         self._mark_good_rows()
