@@ -1,6 +1,7 @@
-"""A study on one worker and on two. Wall seconds, starting the workers included."""
+"""A study on one worker and on two, and a slow function on one thread and on eight. Wall seconds, all included."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pgeda
 
@@ -10,3 +11,18 @@ for workers in (1, 2):
     started = time.perf_counter()
     result = study.run(workers=workers)
     print(f"{workers} workers: {time.perf_counter() - started:.1f} s; failures {result.summary['failures'][0]}")
+
+landscape = pgeda.problems.nk(40)
+
+
+def slow(x):
+    time.sleep(0.02)
+    return landscape(x) ** 2
+
+
+pgeda.maximize(slow, 40, seed=0, max_evaluations=20)
+for threads in (1, 8):
+    with ThreadPoolExecutor(threads) as pool:
+        started = time.perf_counter()
+        pgeda.maximize(slow, 40, seed=1, max_evaluations=1000, executor=pool)
+    print(f"{threads} threads: {time.perf_counter() - started:.2f} s")

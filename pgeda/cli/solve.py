@@ -165,6 +165,7 @@ def _print_json(problem: str, result: "Result", convention: "Convention") -> Non
         "assignment": result.assignment if result.feasible else None,
     }
     names = [
+        "standard_error",
         "feasible",
         "proved",
         "evaluations",
@@ -173,6 +174,7 @@ def _print_json(problem: str, result: "Result", convention: "Convention") -> Non
         "generations",
         "stop_reason",
         "method",
+        "probing",
         "seed",
         "seconds",
     ]
@@ -190,6 +192,8 @@ def _point_text(result: "Result") -> str:
 
 
 def _value_text(result: "Result") -> str:
+    if result.standard_error:
+        return f"{result.file_value:.6g} (noisy, with a standard error of {result.standard_error:.2g})"
     if result.feasible:
         return f"{result.file_value:.12g} ({'proved optimal' if result.proved else 'not proved optimal'})"
     if result.stop_reason == "infeasible":
@@ -206,6 +210,7 @@ def _print_text(problem: str, result: "Result", convention: "Convention") -> Non
             "x": _point_text(result) if result.feasible else None,
             "stopped": f"{result.stop_reason}: {_REASONS[result.stop_reason]}",
             "method": f"{result.method}, seed {result.seed}",
+            "probing": result.probing or None,
             "evaluations": f"{result.evaluations:,} in {result.seconds:.2f} s",
             "failed": result.failures or None,
             "restored": result.restored or None,

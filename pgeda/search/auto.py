@@ -10,14 +10,17 @@ from pgeda.search.protocol import Context, Search
 
 @dataclass(frozen=True)
 class Auto:
-    """Elimination or annealing for a known ADF; for a black box, discovery and then the population pyramid.
+    """The default: elimination or annealing for a known ADF, and the fitted search for a black box.
+
+    A black box that proves to be an exact sparse sum is probed instead. In a long run, a population pyramid joins in.
 
     Parameters
     ----------
     noisy : bool, optional
-        Whether a black box gives different values for one point. By default that is found out.
+        Whether a black box gives different values for one point. By default one or two repeats find that out;
+        False forbids them.
     discover : bool
-        Whether to try to recover a black box as an ADF by probing.
+        Whether a black box may be probed, to recover it as an ADF.
 
     Examples
     --------
