@@ -66,7 +66,7 @@ def test_the_candidates_follow_the_generations_model_and_the_picks_are_among_the
         _, points = candidates[id(generation.search_model)]
         assert max(len(factor.variables) for factor in generation.model.factors) == 2
         assert fits(points[::3], pgmpy_probabilities(generation.model, f.names, f.cardinalities), f.cardinalities)
-        assert (points[:256] == generation.x).all(axis=1).any()
+        assert (points[:192] == generation.x).all(axis=1).any()
         np.testing.assert_array_equal(drawn.get_group(generation.number)[f.names], generation.x)
 
 

@@ -116,7 +116,7 @@ class BlackBoxSearch:
     def _start(self) -> Steps[str | None]:
         """Scatter points until two values differ. Returns why the run should end, if it should."""
         archive = self._archive
-        self.report.probing = "not used: the values showed no differences"
+        self.report.probing = "not used: the run ended while it looked for two values that differ"
         if archive.size < _FIRST_POINTS:
             yield self._scattered(max(_FIRST_POINTS, self._context.batch or 0) - archive.size)
         while self._scatter.is_flat:

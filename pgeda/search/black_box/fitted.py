@@ -22,13 +22,15 @@ _REFIT_GROWTH = 1.2  # The prior is fitted again when the archive has grown by t
 _FITTING_STEPS = 8  # Each fit goes on from the last.
 _FIRST_FITTING_STEPS = 20  # For a warm start.
 _BETA = 1.0  # Over the spread of the single changes' gains.
-_DRAWS = 256
-_DRAWS_PER_PICK = 32
+_DRAWS = 192
+_DRAWS_PER_PICK = 64
 _MOST_DRAWS = 4096  # Picking takes draws x picks^2.
 _CHANGES = 4.0  # In a draw, at least; and at most half of the variables.
 _ADAPTATION = 0.2  # How fast the number of changes follows that of the draws that were picked.
 _EARLY_DOUBT = 3.0  # The first fits are too sure of themselves, so their deviations start at 1 + this times as wide...
-_EARLY_POINTS = 15  # ...and that fades by a factor of e in so many points.
+_EARLY_POINTS = 15  # ...and that fades by a factor of e in so many points, or in two generations if they are large.
+# A large generation has to go further than one point does. Beta and the changes grow with this power of its size.
+_BOLDNESS = 0.12
 _WIDENINGS = 4  # If too few draws are new, the model is made flatter and wider so many times before giving up.
 _MOST_PENDING = 200  # Older points that are still out will probably never come back.
 _FEASIBILITY_STEPS = 2
@@ -78,7 +80,7 @@ class FittedSearch:
         taken = set(keys_of(pending))
         draw_count = max(min(_DRAWS_PER_PICK * count, _MOST_DRAWS), _DRAWS, 2 * count)
         for widening in range(_WIDENINGS + 1):
-            model = self._model(menu, ratios - 1, fit.posterior.weights * of_base, widening)
+            model = self._model(menu, ratios - 1, fit.posterior.weights * of_base, count**_BOLDNESS, widening)
             draws = self._new_draws(model, draw_count, taken, rng)
             if len(draws) >= 2 * count:
                 break
@@ -94,7 +96,7 @@ class FittedSearch:
         forecast = Forecast(
             as_coordinates(points), rows @ fit.posterior.weights, fit.process.explained(rows), log_chances
         )
-        doubt = 1 + _EARLY_DOUBT * math.exp(-self._training.seen / _EARLY_POINTS)
+        doubt = 1 + _EARLY_DOUBT * math.exp(-self._training.seen / max(_EARLY_POINTS, 2 * count))
         picks = most_promising(fit.process, forecast, fit.posterior.scale * doubt**2, fit.best, pending.shape[1], count)
 
         picked_changes = np.count_nonzero(draws[np.array(picks) - pending.shape[1]] != NO_CHANGE) / len(picks)
@@ -145,13 +147,15 @@ class FittedSearch:
             return self._fit.process
         return GaussianProcess(self._prior_fit.prior, points)
 
-    def _model(self, menu: Menu, excess: np.ndarray, weights: np.ndarray, widening: int) -> ChangeModel:
+    def _model(
+        self, menu: Menu, excess: np.ndarray, weights: np.ndarray, boldness: float, widening: int
+    ) -> ChangeModel:
         """The canonical factors of the posterior mean, from each change's ratios less 1 and the points' weights."""
         gains = excess @ weights
-        beta = _BETA / 2**widening / max(float(gains.std()), np.finfo(float).eps)
+        beta = _BETA * boldness / 2**widening / max(float(gains.std()), np.finfo(float).eps)
         # Half of the variables, or when widened nearly as many as a uniform draw changes.
         most_changes = (len(menu.start) - 1) * (1 - 1 / (2 + widening))
-        changes = min(self._changes * 1.5**widening, most_changes)
+        changes = min(max(self._changes, _CHANGES * boldness) * 1.5**widening, most_changes)
         singles = self._towards_feasible(menu, beta * gains, changes)
         paired = likeliest(menu, singles, self._space.variables)
         pairs = beta * (excess[paired] * weights) @ excess[paired].T
