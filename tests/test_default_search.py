@@ -42,7 +42,7 @@ def test_a_smooth_function_is_climbed_by_draws_from_the_model(batch):
         result = pgeda.maximize(counted, 10, 8, seed=seed, max_evaluations=160, batch=batch)
         gaps.append(top - result.value)
         assert (result.archive["origin"] == "model").mean() > 0.9
-        assert (result.method, repeats(counted)) == ("fitted", 1)
+        assert (result.method, repeats(counted)) == ("fitted", 2)
         assert result.probing.startswith("not used")
     assert np.mean(gaps) < 0.01  # Random search is left with 0.25, and a hill climber with 0.04.
 
@@ -213,6 +213,8 @@ NOISES = {
     "two decimals": (12, lambda x, rng: round(x.sum() + 0.2 * rng.normal(), 2)),
     "whole numbers": (12, lambda x, rng: round(x.sum() + rng.normal())),
     "accuracy": (10, lambda x, rng: rng.binomial(200, 0.5 + x.sum() / 25) / 8 - 12.5),
+    "partly failing": (12, lambda x, rng: None if rng.random() < 0.2 else x.sum() + 0.5 * rng.normal()),
+    "only near the top": (12, lambda x, rng: x.sum() + 1e-3 * np.pi + (0.5 * rng.normal() if x[:4].all() else 0)),
     "partly forbidden": (12, lambda x, rng: -np.inf if x[0] > x[1] else x.sum() + 0.5 * rng.normal()),
 }
 
@@ -242,6 +244,32 @@ def test_a_measurement_that_does_not_repeat_does_not_reach_the_target():
         lambda p: p["a"], space={"a": range(9)}, initial=initial, target=50, max_evaluations=40, seed=1
     )
     assert (result.stop_reason, result.value < 50) == ("evaluations", True)
+
+
+def test_declared_noise_is_heeded_without_any_repeat():
+    options = {"seed": 0, "batch": 96, "max_evaluations": 96, "target": 12.5, "algorithm": pgeda.Auto(noisy=True)}
+    result = pgeda.maximize(with_noise(np.sum, 2, 0), 12, **options)
+    assert result.stop_reason == "evaluations"
+    assert result.value == pytest.approx(result.x.sum(), abs=3 * result.standard_error)
+    assert pgeda.Optimizer(n=3, algorithm=pgeda.Auto(noisy=True)).result.x is None
+
+
+@pytest.mark.parametrize(("offset", "scale", "budget"), [(0, 1, 8), (0, 1, 19), (1e10, 1, 60), (0, 1e-200, 60)])
+def test_rounded_noise_is_noticed_at_any_scale_and_in_a_short_run(offset, scale, budget):
+    noisy = with_noise(np.sum, 1, 0)
+    result = pgeda.maximize(lambda x: offset + scale * round(noisy(x), 2), 12, seed=1, max_evaluations=budget)
+    assert 0.05 < result.standard_error / scale < 3
+
+
+def test_a_space_is_not_finished_while_its_points_are_out():
+    optimizer = pgeda.Optimizer(n=3, seed=0)
+    points = optimizer.ask(8)
+    assert optimizer.ask(1).tolist()[0] in points.tolist() and not optimizer.done
+
+
+def test_effects_count_a_variable_that_dwarfs_the_others():
+    effects = pgeda.maximize(lambda x: 1e4 * x[3] + x[0] + x[1], 12, seed=1, max_evaluations=100).effects
+    assert effects.iloc[0].tolist() == [("x3",), pytest.approx(1, abs=0.01)]
 
 
 def test_noisy_false_forbids_repeats():

@@ -24,15 +24,11 @@ _FITTING_STEPS = 25
 _DOUBT = 1.0  # Points are ranked by their estimate less so many standard errors.
 
 
-def _fitted(rows: Rows, space: Space) -> tuple[GaussianProcess, Posterior, Warped]:
+def _fitted(rows: Rows, space: Space, is_noisy: bool) -> tuple[GaussianProcess, Posterior, Warped]:
     points = as_coordinates(rows.points.states)
     warped = warp(rows.values, squash=False)
-    process = GaussianProcess(PriorFit(space).improve(points, warped.values, _FITTING_STEPS), points)
+    process = GaussianProcess(PriorFit(space, is_noisy).improve(points, warped.values, _FITTING_STEPS), points)
     return process, process.posterior(warped.values), warped
-
-
-def _usable(rows: Rows) -> Rows:
-    return rows.part(rows.values > cliff(rows.values))
 
 
 def ranking_under_noise(measured: list[Estimate], rows: Rows, row_count: int, space: Space) -> list[Estimate]:
@@ -40,6 +36,8 @@ def ranking_under_noise(measured: list[Estimate], rows: Rows, row_count: int, sp
 
     A run that ended by measuring its leader afresh has that first. Otherwise a point that was read once may be better.
     """
+    if not measured:
+        return _posterior_estimates(rows.part(slice(-_MOST_ROWS, None)), space)
     if row_count > _MOST_ROWS or rows.size < row_count:
         return measured
     leader = measured[0]
@@ -53,8 +51,10 @@ def ranking_under_noise(measured: list[Estimate], rows: Rows, row_count: int, sp
 @one_thread()
 def _posterior_estimates(rows: Rows, space: Space) -> list[Estimate]:
     """By a Gaussian process on all readings. It shrinks a lucky one towards what the similar points say."""
-    rows = _usable(rows)
-    process, posterior, warped = _fitted(rows, space)
+    rows = rows.part(rows.values > cliff(rows.values))
+    if not rows.size:
+        return []
+    process, posterior, warped = _fitted(rows, space, is_noisy=True)
     means = warped.offset + warped.unit * posterior.fitted
     errors = warped.unit * np.sqrt(posterior.scale * process.fitted_variances())
     order = np.argsort(_DOUBT * errors - means, kind="stable")
@@ -68,11 +68,11 @@ def _posterior_estimates(rows: Rows, space: Space) -> list[Estimate]:
 
 
 @one_thread()
-def fitted_shares(rows: Rows, space: Space) -> Shares:
+def fitted_shares(rows: Rows, space: Space, is_noisy: bool) -> Shares:
     """The analysis of variance of a Gaussian process. Of a long run it sees rows from all over it."""
-    rows = _usable(rows)
+    rows = rows.part(np.isfinite(rows.values))
     if rows.size < 2:
         return {}
     rows = rows.part(slice(None, None, math.ceil(rows.size / _MOST_ROWS_FOR_EFFECTS)))
-    process, posterior, _ = _fitted(rows, space)
+    process, posterior, _ = _fitted(rows, space, is_noisy)
     return shares_of_posterior(process, posterior.weights, space.variables.cardinalities)

@@ -98,6 +98,7 @@ class Report:
     """What a search says of itself. No point is better than `bound`, so reaching that is a proof.
 
     While it `doubts_values`, one could be a lucky reading, and the search itself says when the target is reached.
+    If it `declares_noise`, the values are taken as noisy even before a repeat has shown that.
     """
 
     method: str = ""
@@ -105,6 +106,7 @@ class Report:
     discovered: ADF | None = None
     bound: float = math.inf
     doubts_values: bool = False
+    declares_noise: bool = False
     probing: str | None = None
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pgeda.models.space import Points
 
-_RELATIVE_ROUNDING = 1e-9  # Sums differ in their last digits between threads and processors. That is not noise.
+_RELATIVE_ROUNDING = 1e-12  # Sums differ in their last digits between threads and processors. That is not noise.
 _STANDARD_ERRORS = 2  # A point is ranked by its mean less so many, so that a few lucky readings do not lead.
 
 
@@ -36,13 +36,13 @@ class Repeats:
         self.by_key: dict[bytes, Readings] = {}
         self.count = 0
         self.is_noisy = False
-        self._squares = 0.0
+        self._root_of_squares = 0.0
         self._leader: Readings | None = None
 
     @property
     def noise(self) -> float:
         """The standard deviation of one reading, pooled over the points."""
-        return math.sqrt(self._squares / max(self.count, 1))
+        return self._root_of_squares / math.sqrt(max(self.count, 1))
 
     @property
     def leader(self) -> Readings:
@@ -56,7 +56,7 @@ class Repeats:
         # Welford's update, of the squares about the mean of all the point's values.
         earlier = readings.count + 1
         gap = value - (first / earlier + readings.mean * (readings.count / earlier))
-        self._squares += gap * gap * earlier / (earlier + 1)
+        self._root_of_squares = math.hypot(self._root_of_squares, gap * math.sqrt(earlier / (earlier + 1)))
         self.count += 1
         readings.count += 1
         readings.mean += (value - readings.mean) / readings.count

@@ -238,7 +238,10 @@ class Result:
         from pgeda.search.beliefs import fitted_shares
 
         function = self.course.known or self.discovered
-        shares = fitted_shares(self._rows, self.course.space) if function is None else shares_of_terms(function)
+        if function is None:
+            shares = fitted_shares(self._rows, self.course.space, is_noisy=self.course.measured is not None)
+        else:
+            shares = shares_of_terms(function)
         names = self.variables.names
         rows = [(tuple(names[v] for v in scope), share) for scope, share in shares.items() if share > _LEAST_SHARE]
         table = pd.DataFrame(rows, columns=["scope", "share"])

@@ -201,9 +201,8 @@ class Runner:
     def add(self, proposal: Proposal, scores: np.ndarray, counted: bool = True) -> None:
         """Record values, new or from an earlier run, and pass them on to the search."""
         seen = self.archive.record(proposal.points, scores, proposal.origin, proposal.generation, counted)
-        is_check = (
-            proposal.request is None and proposal.origin == Origin.REPEAT
-        )  # A resumed run goes on as it would have.
+        # The search is not told of the checks of a resumed run, so that it goes on as it would have.
+        is_check = proposal.request is None and proposal.origin == Origin.REPEAT
         if self.strategy.stop_reason is None and not is_check:
             self.strategy.tell(seen, proposal)
         if self.stop_reason is None:
@@ -218,9 +217,13 @@ class Runner:
         self.strategy.finish(reason)
         self._take_generations()
 
+    @property
+    def _is_noisy(self) -> bool:
+        return self.archive.repeats.is_noisy or self.strategy.report.declares_noise
+
     def _reason_to_stop(self) -> str | None:
         archive = self.archive
-        is_last_chance = archive.evaluations >= self.budget and not archive.repeats.is_noisy
+        is_last_chance = archive.evaluations >= self.budget and not self._is_noisy
         if archive.best_value >= self.goal and (is_last_chance or not self.strategy.report.doubts_values):
             return "target"
         if archive.best_value >= self.strategy.report.bound > -math.inf:
@@ -244,7 +247,7 @@ class Runner:
             sign=self.sign,
             best=None if self.stop_reason == "infeasible" else archive.best,
             best_value=archive.best_value,
-            measured=archive.repeats.estimates() if archive.repeats.is_noisy else None,
+            measured=archive.repeats.estimates() if self._is_noisy else None,
             snapshot=archive.snapshot(),
             row_count=archive.size,
             known=self._known,

@@ -23,6 +23,7 @@ _ORDERED_MISMATCH = 0.05  # Of an unordered variable's. It lets an ordered one t
 _ORDERED_REACH = 14.0  # From one end to the other, an ordered variable counts as so many mismatches.
 _SMOOTHNESS_SPREAD = 1.5  # Ranges that users give are sometimes far too wide and sometimes irrelevant.
 _NUGGET = 0.01
+_NOISY_NUGGET = 0.3  # Where noise is known to be there. With less, a fit to few points takes it for roughness.
 _NUGGET_SPREAD = 1.6  # Exact functions and very noisy ones are both within three spreads.
 _LEAST_NUGGET = 1e-7  # Keeps the matrix positive definite in floating point.
 _WIDEST_WEIGHT = 50.0  # Beyond this a correlation is zero, and a ratio of two would overflow.
@@ -41,7 +42,8 @@ class Prior(NamedTuple):
 class PriorFit:
     """The most probable prior, improved from call to call. Its coordinates are standard normal under the hyperprior."""
 
-    def __init__(self, space: Space) -> None:
+    def __init__(self, space: Space, is_noisy: bool = False) -> None:
+        self._usual_nugget = _NOISY_NUGGET if is_noisy else _NUGGET
         sizes = space.variables.cardinalities
         is_ordered = space.is_ordered & (sizes > 2)
         usual = _TOTAL_MISMATCH / max(int((sizes > 1).sum()), 1)
@@ -58,7 +60,7 @@ class PriorFit:
         reach = self._usual_reach * np.exp(_SMOOTHNESS_SPREAD * own_reach + _COMMON_SPREAD * common)
         smoothness = np.minimum(reach, _WIDEST_WEIGHT) / self._squared_spans
         metric = Metric(np.minimum(mismatch, _WIDEST_WEIGHT), smoothness)
-        return Prior(metric, _NUGGET * float(np.exp(_NUGGET_SPREAD * nugget)) + _LEAST_NUGGET)
+        return Prior(metric, self._usual_nugget * float(np.exp(_NUGGET_SPREAD * nugget)) + _LEAST_NUGGET)
 
     def improve(self, points: np.ndarray, values: np.ndarray, steps: int) -> Prior:
         """Climb the marginal likelihood times the hyperprior."""

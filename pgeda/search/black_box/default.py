@@ -45,7 +45,8 @@ class BlackBoxSearch:
     draws_samples = False
 
     def __init__(self, context: Context, discover: bool, noisy: bool | None) -> None:
-        self.report = Report("fitted", doubts_values=noisy is not False)
+        self.report = Report("fitted", doubts_values=noisy is not False, declares_noise=noisy is True)
+        self.report.probing = "not used: the run ended before the test for it"
         self._context = context
         self._archive = context.archive
         self._may_probe = discover
@@ -90,6 +91,8 @@ class BlackBoxSearch:
 
     def _search(self) -> Steps[str]:
         reason = yield from self._start()
+        if reason == "converged":
+            yield from self._finish_space()
         if reason is not None:
             return reason
         # A value that could come twice by chance is better checked later, once it is a lucky one.
@@ -105,7 +108,7 @@ class BlackBoxSearch:
         if reason is None:
             reason = yield from self._take_turns()
         if self._scatter.size <= SMALL_SPACE and not self._noise.is_present:
-            yield self._scattered(SMALL_SPACE)
+            yield from self._finish_space()
             reason = "converged"
         yield from discovery.conclude()
         return reason
@@ -113,10 +116,14 @@ class BlackBoxSearch:
     def _scattered(self, count: int) -> Batch:
         return self._scatter.new_points(count, self._context.variables.empty_population(0), self._context.rng)
 
+    def _finish_space(self) -> Steps[None]:
+        """Ask for all points without a value. Those that are out are asked for again, as they may never come back."""
+        while (batch := self._scattered(SMALL_SPACE)).points.shape[1]:
+            yield batch
+
     def _start(self) -> Steps[str | None]:
         """Scatter points until two values differ. Returns why the run should end, if it should."""
         archive = self._archive
-        self.report.probing = "not used: the run ended while it looked for two values that differ"
         if archive.size < _FIRST_POINTS:
             yield self._scattered(max(_FIRST_POINTS, self._context.batch or 0) - archive.size)
         while self._scatter.is_flat:

@@ -93,7 +93,7 @@ class Discovery:
             return
         test = InteractionTest(self._context, self._archive.best_point)
         is_sum = yield from self._looks_like_a_sum(test)
-        if is_sum:
+        if is_sum and not self._noise.checks:
             yield from self._noise.check()
         if self._noise.is_present:
             self._report.probing = "not used: the function is noisy"
@@ -172,7 +172,7 @@ class Discovery:
                 yield from self._solve(prober, self._work)
             if prober.streak >= _FIRST_CHECKS:  # It looks finished, and the remaining checks may take all there is.
                 prober.budget = math.inf
-                self._report.probing = f"used: the sum found predicts {prober.streak:,} fresh points in a row"
+                self._report.probing = f"used: the sum found predicts {prober.streak:,} random points in a row"
             if prober.streak >= last_checks and not prober.failure:
                 return
             checks = min(prober.streak + max(_FIRST_CHECKS, prober.streak // 4), last_checks)

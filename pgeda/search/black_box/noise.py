@@ -11,7 +11,8 @@ from pgeda.search.protocol import Batch, Context, Steps
 from pgeda.search.repeats import Readings
 from pgeda.search.rows import Origin
 
-_CHECKS = 2  # A value in whole numbers can come twice by chance, so it gets a second check later on.
+_CHECKS = 2  # The second comes late: a value can come twice by chance, and only the better points may be noisy.
+_ATTEMPTS = 4  # A repeat that fails says nothing.
 _FINE_DIGITS = 7  # A value with more significant digits than this does not come twice by chance, unless it is a ratio.
 _LARGEST_DENOMINATOR = 100_000  # Such as an accuracy over so many test cases.
 _FIRST_REPEATS = 2
@@ -56,10 +57,13 @@ class Noise:
             return
         # Repeats that the user brought along count, or a search that starts afresh each time would never stop.
         self.checks = max(self.checks, archive.repeats.count)
-        if self.checks < _CHECKS and (not self.checks or could_recur(archive.best_value)):
+        for _ in range(_ATTEMPTS if self.checks < _CHECKS else 0):
+            before = archive.repeats.count
             yield Batch(archive.best_point[:, None], Origin.REPEAT)
-            self.checks += 1
-        if self.checks >= _CHECKS or not could_recur(archive.best_value):
+            if archive.repeats.count > before:
+                break
+        self.checks += 1
+        if self.checks >= _CHECKS:
             self.rule_out()
 
     def measure(self, point: np.ndarray, count: int) -> Steps[Readings | None]:

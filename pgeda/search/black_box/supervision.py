@@ -75,7 +75,9 @@ class Supervisor:
             return True
         budget = context.max_evaluations or math.inf
         left = budget - self._archive.evaluations
-        return budget >= _SMALLEST_BUDGET_TO_SHARE and left <= max(2 * _FEWEST_FINAL_REPEATS, context.round_size)
+        if budget < _SMALLEST_BUDGET_TO_SHARE:
+            return left <= context.round_size and not self._noise.checks
+        return left <= max(2 * _FEWEST_FINAL_REPEATS, context.round_size)
 
     def _points_at_target(self) -> list[np.ndarray]:
         """Those with a new reading that reaches the target, the highest first."""
