@@ -16,7 +16,11 @@ def key_of(point: np.ndarray) -> bytes:
 
 def keys_of(points: np.ndarray) -> list[bytes]:
     """The key of each point of a population."""
-    return [key_of(point) for point in np.ascontiguousarray(points.T)]
+    rows = np.ascontiguousarray(points.T)
+    width = rows.itemsize * len(points)
+    if 0 < width <= _LONGEST_PLAIN_KEY:
+        return rows.view((np.void, width)).ravel().tolist()
+    return [key_of(point) for point in rows]
 
 
 class ValueCache(dict[bytes, float]):

@@ -85,8 +85,8 @@ class Rows(NamedTuple):
             values = self.values[remaining]
             is_high = values >= np.partition(values, -min(look, len(values)))[-min(look, len(values))]
             high = remaining[is_high][np.argsort(-values[is_high], kind="stable")]
-            for first in range(0, len(high), look):
-                chosen = high[first : first + look]
+            for first in range(0, len(high), count):
+                chosen = high[first : first + count]
                 for key, position in zip(keys_of(self.points.states[:, chosen]), chosen.tolist()):
                     best.setdefault(key, position)
                 if len(best) >= count:
