@@ -11,7 +11,7 @@ from dwave.samplers import SimulatedAnnealingSampler, TreeDecompositionSampler
 
 import pgeda
 from pgeda import problems
-from pgeda.models.adf import as_table
+from pgeda.models.tables import as_table
 
 
 def energy_of(f):

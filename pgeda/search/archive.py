@@ -26,7 +26,8 @@ class Capacity(NamedTuple):
 # 100,000 evaluations of 600 variables fit, and as a table of int64 they take half a gigabyte.
 FOR_BLACK_BOX = Capacity(entries=2**26, best=1000)
 # A known function is evaluated millions of times a second, and any of its values can be had again for nothing.
-FOR_KNOWN = Capacity(entries=2**22, best=100)
+# With more entries, each generation of a small run pays for fresh pages of memory.
+FOR_KNOWN = Capacity(entries=2**20, best=100)
 
 
 class Improvement(NamedTuple):
