@@ -15,7 +15,7 @@ import pandas as pd
 import pgeda
 
 FOLDER = Path(sys.argv[1])
-FIRST_SEED = 500  # No constant was tuned on the seeds from 500 to 599...
+FIRST_SEED = 500  # No constant was chosen on the seeds from 500 to 599...
 HELD_OUT = ["trpb", "splice", "ligase", "spam", "folding"]  # ...or on these landscapes.
 SEEDS_BY_BUDGET = {30: 20, 100: 10, 300: 6, 1000: 3, 3000: 3}
 

@@ -165,6 +165,12 @@ def test_a_start_where_every_random_point_is_forbidden(ones):
     assert result.stop_reason == "target"
 
 
+def test_the_last_exchange_under_a_tight_constraint_is_found():
+    weights = np.random.default_rng(0).random(150)
+    options = {"seed": 0, "target": np.sort(weights)[-3:].sum(), "max_evaluations": 11_000}
+    assert pgeda.maximize(lambda x: weights @ x if x.sum() <= 3 else -np.inf, 150, **options).stop_reason == "target"
+
+
 def test_extreme_points_are_not_guessed_without_a_flat_start():
     f = problems.trap(50)
     counted = Counted(lambda x: f(x) ** 0.5)
@@ -341,7 +347,7 @@ def test_exchanges_move_along_a_constraint_that_stops_a_climb():
     assert answered(pyramid.exchange(start, 500)).value == 17 + 18 + 19
 
 
-def test_the_search_wanders_where_the_pyramid_has_nothing_to_mix():
+def test_a_gap_before_the_optimum_is_jumped():
     def jump(x):
         ones = int(x.sum())
         return math.sqrt(ones + 2 if ones <= 38 or ones == 40 else 0)
