@@ -14,11 +14,10 @@ from pgeda.learning.functions.gaussian_process import GaussianProcess, Posterior
 from pgeda.learning.functions.warping import Warped, cliff, warp
 from pgeda.models.cache import keys_of
 from pgeda.models.space import Space
-from pgeda.search.repeats import Estimate
+from pgeda.search.repeats import FEWEST_FRESH_READINGS, Estimate
 from pgeda.search.rows import Rows
 
 _MOST_ROWS = 1000  # A fit to so many takes about a second.
-_FEWEST_FRESH_READINGS = 4
 _MOST_ROWS_FOR_EFFECTS = 600  # They also take rows^2 for each variable and each pair.
 _FITTING_STEPS = 25
 _DOUBT = 1.0  # Points are ranked by their estimate less so many standard errors.
@@ -41,9 +40,9 @@ def ranking_under_noise(measured: list[Estimate], rows: Rows, row_count: int, sp
     if row_count > _MOST_ROWS or rows.size < row_count:
         return measured
     leader = measured[0]
-    last_points = rows.points.states[:, -_FEWEST_FRESH_READINGS:]
+    last_points = rows.points.states[:, -FEWEST_FRESH_READINGS:]
     fitted = _posterior_estimates(rows, space)
-    if leader.readings < _FEWEST_FRESH_READINGS or (last_points != leader.point.states).any():
+    if leader.readings < FEWEST_FRESH_READINGS or (last_points != leader.point.states).any():
         return fitted
     return [leader, *(estimate for estimate in fitted if (estimate.point.states != leader.point.states).any())]
 

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from pgeda.models.space import Points
 
+FEWEST_FRESH_READINGS = 4  # For a mean to stand on its own. With fewer, the noise itself is hardly known.
+
 _RELATIVE_ROUNDING = 1e-12  # Sums differ in their last digits between threads and processors. That is not noise.
 _STANDARD_ERRORS = 2  # A point is ranked by its mean less so many, so that a few lucky readings do not lead.
 
@@ -74,10 +76,14 @@ class Repeats:
     def rules_out(self, key: bytes, level: float) -> bool:
         """Whether a point's repeats put it clearly below a level."""
         readings = self.by_key.get(key)
-        return readings is not None and readings.mean + _STANDARD_ERRORS * self._standard_error(readings) < level
+        return readings is not None and readings.mean + self.margin(readings) < level
+
+    def margin(self, readings: Readings) -> float:
+        """How far a point's true value may well lie from the mean of its repeats."""
+        return _STANDARD_ERRORS * self._standard_error(readings)
 
     def _standard_error(self, readings: Readings) -> float:
         return self.noise / math.sqrt(readings.count)
 
     def _lower_bound(self, readings: Readings) -> float:
-        return readings.mean - _STANDARD_ERRORS * self._standard_error(readings)
+        return readings.mean - self.margin(readings)

@@ -96,9 +96,10 @@ def with_checkpoint(start: Start, stored: Rows) -> Start:
     earlier = stored.part(is_brought_along)
     given_again = set(keys_of(start.measured.points.states))
     kept = earlier.part(np.flatnonzero([key not in given_again for key in keys_of(earlier.points.states)]))
+    unconfirmed = not_among(start.measured, earlier)
+    confirmed = not_among(start.measured, unconfirmed)
     # A user may pass the last run's whole archive, which also has the logged rows.
-    new = not_among(not_among(start.measured, earlier), logged)
-    confirmed = not_among(start.measured, not_among(start.measured, earlier))
+    new = not_among(unconfirmed, logged)
     return Start(start.to_try, kept.joined(confirmed).joined(new), logged)
 
 

@@ -197,7 +197,7 @@ class BlackBoxSearch:
             self._mixing_steps = self._mixing.steps()
         until = archive.evaluations + length
         while archive.evaluations < until:
-            while self._noise.is_in_doubt and archive.best_value > -math.inf:
+            while self._noise.can_check:
                 yield from self._noise.check()
             if self._is_exhausted() and not self._noise.is_present:
                 return "converged"

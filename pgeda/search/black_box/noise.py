@@ -8,17 +8,15 @@ import numpy as np
 from pgeda.models.cache import key_of
 from pgeda.search.black_box.probing import looked_up
 from pgeda.search.protocol import Batch, Context, Steps
-from pgeda.search.repeats import Readings
+from pgeda.search.repeats import FEWEST_FRESH_READINGS, Readings
 from pgeda.search.rows import Origin
 
 _CHECKS = 2  # The second comes late: a value can come twice by chance, and only the better points may be noisy.
 _ATTEMPTS = 4  # A repeat that fails says nothing.
 _FINE_DIGITS = 7  # A value with more significant digits than this does not come twice by chance, unless it is a ratio.
 _LARGEST_DENOMINATOR = 100_000  # Such as an accuracy over so many test cases.
-_FIRST_REPEATS = 2
+_FIRST_REPEATS = 2  # Of a race. They then double, so a poor point costs little.
 _MOST_REPEATS = 32  # Their mean is good to a sixth of the noise.
-_FEWEST_FOR_A_VERDICT = 4  # With fewer, the noise itself is hardly known.
-_STANDARD_ERRORS = 2
 
 
 def could_recur(value: float) -> bool:
@@ -47,13 +45,18 @@ class Noise:
     def is_in_doubt(self) -> bool:
         return not self.is_present and not self._is_ruled_out
 
+    @property
+    def can_check(self) -> bool:
+        """Whether a check is still owed, and there is an allowed point to repeat."""
+        return self.is_in_doubt and self._archive.best_value > -math.inf
+
     def rule_out(self) -> None:
         self._is_ruled_out = True
 
     def check(self) -> Steps[None]:
         """Repeat the best point. Under noise its value was lucky, and is the least likely to come again."""
         archive = self._archive
-        if not self.is_in_doubt or archive.best_value == -math.inf:
+        if not self.can_check:
             return
         # Repeats that the user brought along count, or a search that starts afresh each time would never stop.
         self.checks = max(self.checks, archive.repeats.count)
@@ -91,10 +94,10 @@ class Noise:
         for _ in range(_MOST_REPEATS.bit_length()):
             if readings is None:
                 return False
-            margin = _STANDARD_ERRORS * self._archive.repeats.noise / math.sqrt(readings.count)
+            margin = self._archive.repeats.margin(readings)
             if readings.mean + margin < level:
                 return False
-            is_clear = readings.mean - margin >= level and readings.count >= _FEWEST_FOR_A_VERDICT
+            is_clear = readings.mean - margin >= level and readings.count >= FEWEST_FRESH_READINGS
             if is_clear or readings.count >= _MOST_REPEATS:
                 return readings.mean + margin / 2 >= level
             readings = yield from self.measure(point, readings.count)

@@ -8,12 +8,12 @@ import numpy as np
 from pgeda.models.cache import keys_of
 from pgeda.search.black_box.noise import Noise
 from pgeda.search.protocol import Batch, Context, Report, Steps
+from pgeda.search.repeats import FEWEST_FRESH_READINGS
 
 _TRACKING_GROWTH = 1.3  # The point believed best is repeated whenever the archive has grown by this factor.
 _TRACKING_REPEATS = 2
 # The last evaluations of a budget measure that point afresh, so that its value is not a lucky one.
 _FINAL_SHARE = 0.04
-_FEWEST_FINAL_REPEATS = 4
 _MOST_FINAL_REPEATS = 32
 _SMALLEST_BUDGET_TO_SHARE = 20
 
@@ -51,7 +51,7 @@ class Supervisor:
     def _attend(self) -> Steps[str | None]:
         archive = self._archive
         noise = self._noise
-        while noise.is_in_doubt and archive.best_value > -math.inf and self._is_last_chance():
+        while noise.can_check and self._is_last_chance():
             yield from noise.check()
         if not noise.is_present:
             return "target" if archive.best_value >= self._goal else None
@@ -77,7 +77,7 @@ class Supervisor:
         left = budget - self._archive.evaluations
         if budget < _SMALLEST_BUDGET_TO_SHARE:
             return left <= context.round_size and not self._noise.checks
-        return left <= max(2 * _FEWEST_FINAL_REPEATS, context.round_size)
+        return left <= max(2 * FEWEST_FRESH_READINGS, context.round_size)
 
     def _points_at_target(self) -> list[np.ndarray]:
         """Those with a new reading that reaches the target, the highest first."""
@@ -95,7 +95,7 @@ class Supervisor:
         budget = self._context.max_evaluations
         if budget is None or not self._noise.is_present or budget < _SMALLEST_BUDGET_TO_SHARE:
             return math.inf
-        final = min(max(round(_FINAL_SHARE * budget), _FEWEST_FINAL_REPEATS), _MOST_FINAL_REPEATS)
+        final = min(max(round(_FINAL_SHARE * budget), FEWEST_FRESH_READINGS), _MOST_FINAL_REPEATS)
         if self._context.round_size > 2 * final:
             return math.inf
         return budget - final - self._archive.evaluations
