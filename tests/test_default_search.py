@@ -347,6 +347,24 @@ def test_exchanges_move_along_a_constraint_that_stops_a_climb():
     assert answered(pyramid.exchange(start, 500)).value == 17 + 18 + 19
 
 
+def test_a_long_run_owes_improvements_to_wandering(monkeypatch):
+    gains = []
+    wander = Pyramid.wander
+
+    def watched(pyramid, point, steps):
+        found = yield from wander(pyramid, point, steps)
+        gains.append(found.value - rugged(point))
+        return found
+
+    def rugged(x):
+        return f(x) ** 2
+
+    f = problems.nk(150, 4)
+    monkeypatch.setattr(Pyramid, "wander", watched)
+    pgeda.maximize(rugged, 150, seed=1, max_evaluations=30_000)
+    assert any(gain > 0 for gain in gains)
+
+
 def test_a_gap_before_the_optimum_is_jumped():
     def jump(x):
         ones = int(x.sum())
