@@ -15,7 +15,7 @@ from pgeda.learning.factor_graphs.default import fit_factors, learn_factors
 from pgeda.learning.factor_graphs.neighbourhoods import blanket_scopes
 from pgeda.learning.factor_graphs.parity import biased_parities
 from pgeda.learning.functions.families import fit_fitness
-from pgeda.learning.functions.stepwise import StepwiseFit
+from pgeda.learning.functions.least_squares import StepwiseFit
 from pgeda.learning.networks.arcs import search_arcs
 from pgeda.learning.networks.bayesian import learn_network
 from pgeda.learning.networks.linkage_tree import clusters

@@ -45,3 +45,10 @@ def boltzmann_weights(values: np.ndarray, temperature: float) -> np.ndarray:
         half_gaps = values / 2 - best / 2  # The whole gap between two floats can overflow.
         weights = np.exp(half_gaps / temperature * 2)
     return np.where(values > -np.inf, weights, 0.0)
+
+
+def resampled(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Systematic resampling: each position comes its expected number of times, rounded up or down."""
+    totals = np.cumsum(weights)
+    marks = (rng.random() + np.arange(count)) * (totals[-1] / count)
+    return np.minimum(np.searchsorted(totals, marks, "right"), len(weights) - 1)

@@ -157,6 +157,12 @@ class Network:
         spans = pairwise(self.families.parent_start.tolist())
         return [flat[start:stop] for start, stop in interruptible(spans)]
 
+    @property
+    def parameters(self) -> int:
+        """The number of free probabilities."""
+        _, row_lengths = self.row_spans()
+        return int((row_lengths - 1).sum())
+
     def rows(self, child: int, entries: np.ndarray | None = None) -> np.ndarray:
         """The child's rows of probabilities, or of other `entries` laid out like them."""
         if entries is None:

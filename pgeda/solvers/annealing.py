@@ -11,7 +11,7 @@ import numpy as np
 from pgeda._core.arrays import take
 from pgeda._core.deadline import check_deadline
 from pgeda._core.streams import random_stream
-from pgeda._core.values import boltzmann_weights, mean_and_spread
+from pgeda._core.values import boltzmann_weights, mean_and_spread, resampled
 from pgeda.inference.exact.boltzmann import forced_states
 from pgeda.inference.sampling.chains import dispersed
 from pgeda.inference.sampling.updates import Updates, forbidding_terms, local_ranges, softened, term_blocks
@@ -82,7 +82,7 @@ class Annealer:
             rise = step / spread if spread > 0 else 1 / updates.unit
             rise = min(rise, _LARGEST_BETA_STEP * max(step, 1) * beta) if generation > 3 else rise
             beta += rise
-            points = take(points, _resampled(boltzmann_weights(energies, 1 / rise), self.rng))
+            points = take(points, resampled(boltzmann_weights(energies, 1 / rise), self.size, self.rng))
             for done in range(0, sweeps, at_once := max(int(_WORK_PER_CALL / sweep_work), 1)):
                 check_deadline()
                 updates.run(points, beta, min(at_once, sweeps - done), stream)
@@ -91,10 +91,3 @@ class Annealer:
             yield Step(points, values, beta)
         if self._penalties is not None and values.max() == -np.inf:
             self._penalties, self._updates = 3 * self._penalties, {}
-
-
-def _resampled(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Systematic resampling: each point gets its expected number of copies, rounded up or down."""
-    totals = np.cumsum(weights)
-    marks = (rng.random() + np.arange(len(weights))) * (totals[-1] / len(weights))
-    return np.minimum(np.searchsorted(totals, marks, "right"), len(weights) - 1)

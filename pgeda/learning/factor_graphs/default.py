@@ -1,183 +1,171 @@
-"""The default factor-graph learner, and fitting the parameters of given scopes."""
+"""The default factor-graph learner.
+
+1. Select terms by a stepwise regression of each variable on all others, and fit them together.
+2. Draw from that model. If the draws agree with the rows, it is the answer.
+3. Conditionals say little where variables are nearly determined. So if a Bayesian network explains the rows better,
+   go on from its families.
+4. Add the terms in which the draws differ from the rows, fit them by likelihood, and draw again.
+"""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Mapping, Sequence
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import linalg, optimize, sparse
 
-from pgeda._core.arrays import offsets
-from pgeda._core.checks import one_of, real_number, require_distinct, whole_number
-from pgeda._core.deadline import check_deadline
+from pgeda._core.checks import one_of, random_generator, real_number, require_distinct, whole_number
 from pgeda._core.limits import MAX_LEARNED_VARIABLES, check_limit
-from pgeda._core.sets import first_containing, maximal_sets, parts_of
+from pgeda._core.pacing import interruptible
+from pgeda._core.sets import SetIndex, first_containing, maximal_sets, parts_of
 from pgeda._core.threads import one_thread
-from pgeda.inference.exact.elimination import Elimination
 from pgeda.learning.counts.sample import Sample
-from pgeda.learning.factor_graphs.blankets import BlanketSearch, affordable_tree
-from pgeda.learning.factor_graphs.interactions import Basis, Regression, Scope, products
+from pgeda.learning.factor_graphs.checking import Checker
+from pgeda.learning.factor_graphs.conditionals import LARGEST_TABLE, Conditionals, centred_contrasts, terms_by_variable
+from pgeda.learning.factor_graphs.likelihood import CHEAP_ENTRIES, fit_jointly, plan_within
+from pgeda.learning.factor_graphs.mending import Mender, ScopeTest, shows_misfit
+from pgeda.learning.factor_graphs.rows import Rows
+from pgeda.learning.factor_graphs.selection import select_terms
+from pgeda.learning.networks.bayesian import learn_network
+from pgeda.learning.regression.contrasts import Scope
 from pgeda.models.adf import ADF, adf_over
+from pgeda.models.network import Network
+from pgeda.models.terms import evaluate, join_terms, scale_terms
 
 if TYPE_CHECKING:
     import pandas as pd
     from pgmpy.models import FactorGraph
 
-Likelihood = Callable[[np.ndarray], tuple[float, np.ndarray]]
-_LARGEST_DENSE = 3000
-_STEPS = 200
-_MOST_CELLS, _MOST_GIVEN_PARAMETERS = 2**28, 4096
+_FITS = ("auto", "exact", "pseudo")
+_FALSE_ALARMS = 0.02
+_LEAST_FALSE_ALARMS = 1e-12
+_LEAST_RIDGE = 1e-6
+_MOST_CELLS = 2**28  # States x rows. The regressions keep three floats for each.
+_MOST_GIVEN_PARAMETERS = 4096  # Of one variable. Its regression inverts a matrix of this order.
+_MOST_PARENTS = 4  # A larger family is slow to sample as a factor.
+
+# What a parameter of the regression costs in log-likelihood, where one of the network costs 1 (Akaike). A model that
+# passes its check gets the benefit of the doubt. One that fails has picked its terms from many weak ones, and its
+# likelihood flatters it.
+_COST_IF_RIGHT = 0.5
+_COST_IF_WRONG = 3.0
 
 
-class _JointFit:
-    """All interactions' parameters as one vector, and the tables of the maximal scopes as a linear map of it."""
-
-    def __init__(self, basis: Basis, scopes: list[Scope], regressions: Sequence[Regression]) -> None:
-        self.basis, self.scopes, self.regressions = (basis, scopes, [fitted for fitted in regressions if fitted.scopes])
-        self.starts = offsets([basis.parameters(scope) for scope in scopes])
-        start_of = dict(zip(scopes, self.starts.tolist()))
-        self.places = []
-        for fitted in self.regressions:
-            check_deadline()
-            self.places.append(np.concatenate([start_of[scope] + fitted.places(scope) for scope in fitted.scopes]))
-        self.precisions = np.repeat([basis.precision(scope) for scope in scopes], np.diff(self.starts))
-        self.orders = np.repeat([len(scope) for scope in scopes], np.diff(self.starts))
-        check_deadline()
-        self.maximal = sorted(maximal_sets(scopes))
-        check_deadline()
-        self.shape = adf_over(
-            basis.variables, self.maximal, [np.zeros([basis.sizes[v] for v in scope]) for scope in self.maximal]
-        )
-
-    def _to_tables(self) -> sparse.csr_array:
-        basis, table_start = self.basis, self.shape.terms.table_start
-        rows, columns, entries = [], [], []
-        for scope, start, term in zip(self.scopes, self.starts, first_containing(self.maximal, self.scopes)):
-            host = self.maximal[term]
-            states = np.indices([basis.sizes[variable] for variable in host]).reshape(len(host), -1)
-            block = products([basis.contrasts[v].T[:, states[host.index(v)]] for v in scope], states.shape[1])
-            rows.append(np.tile(table_start[term] + np.arange(block.shape[1]), len(block)))
-            columns.append(np.repeat(start + np.arange(len(block)), block.shape[1]))
-            entries.append(block.ravel())
-        coordinates = np.concatenate(rows), np.concatenate(columns)
-        return sparse.csr_array((np.concatenate(entries), coordinates), shape=(table_start[-1], self.starts[-1]))
-
-    def pseudo_likelihood(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
-        total, gradient = 0.0, np.zeros(len(theta))
-        for fitted, places in zip(self.regressions, self.places):
-            likelihood, probabilities = fitted.evaluate(theta[places].reshape(fitted.theta.shape))
-            total += likelihood
-            gradient[places] += fitted.gradient(probabilities)
-        return total, gradient
-
-    def exact_likelihood(self, to_tables: sparse.csr_array, plan: Elimination) -> Likelihood:
-        basis, counts = self.basis, []
-        for scope, table in self.shape:
-            check_deadline()
-            counts.append(
-                np.bincount(np.ravel_multi_index(basis.points[list(scope)], table.shape), basis.counts, table.size)
-            )
-        observed = np.concatenate(counts)
-
-        def likelihood(theta: np.ndarray) -> tuple[float, np.ndarray]:
-            marginals = plan.marginals(values := to_tables @ theta)
-            return observed @ values - basis.total * marginals.log_partition, (
-                observed - basis.total * marginals.of_terms
-            ) @ to_tables
-
-        return likelihood
-
-    def _maximized(self, likelihood: Likelihood, theta: np.ndarray, precisions: np.ndarray, steps: int) -> np.ndarray:
-        """L-BFGS in coordinates that the regressions' curvature makes about round."""
-        is_dense = len(theta) <= _LARGEST_DENSE
-        curvature = np.diag(precisions) if is_dense else precisions.copy()
-        for fitted, places in zip(self.regressions, self.places):
-            information = fitted.information(fitted.probabilities)
-            curvature[np.ix_(places, places) if is_dense else places] += (
-                information if is_dense else information.diagonal()
-            )
-        check_deadline()
-        root = linalg.cholesky(curvature, check_finite=False) if is_dense else np.sqrt(curvature)
-
-        def unscaled(vector: np.ndarray, trans: int = 0) -> np.ndarray:
-            return linalg.solve_triangular(root, vector, trans, check_finite=False) if is_dense else vector / root
-
-        def loss(shift: np.ndarray) -> tuple[float, np.ndarray]:
-            check_deadline()
-            value, gradient = likelihood(moved := theta + unscaled(shift))
-            return precisions @ moved**2 / 2 - value, unscaled(precisions * moved - gradient, 1)
-
-        options = {"maxiter": steps, "gtol": 0.02, "ftol": 1e-13, "maxcor": 20}
-        return theta + unscaled(
-            optimize.minimize(loss, np.zeros(len(theta)), jac=True, method="L-BFGS-B", options=options).x
-        )
-
-    def fitted(self, method: str, steps: int = _STEPS) -> ADF:
-        if not self.scopes:
-            self.shape.parameters = 0
-            return self.shape
-        theta, to_tables, terms = np.zeros(self.starts[-1]), self._to_tables(), self.shape.terms
-        for fitted, places in zip(self.regressions, self.places):
-            theta[places] += fitted.theta.ravel() / self.orders[places]
-        free = np.full(self.shape.n, -1)
-        tree = affordable_tree(terms.cardinalities, self.scopes) if method == "auto" else None
-        if method == "exact" or tree is not None:
-            theta = self._maximized(
-                self.exact_likelihood(to_tables, Elimination(terms, free, tree=tree)), theta, self.precisions, steps
-            )
-        else:  # The pseudo-likelihood counts an interaction once for each of its variables, and so does its prior.
-            theta = self._maximized(self.pseudo_likelihood, theta, self.precisions * self.orders, steps)
-        function = ADF.from_terms(self.shape.variables, terms._replace(values=to_tables @ theta))
-        function.parameters = len(theta)
-        return function
-
-
-def _basis(sample: Sample, ridge: float) -> Basis:
+def _checked_rows(sample: Sample) -> Rows:
     check_limit("variables whose structure is learned", len(sample.variables), MAX_LEARNED_VARIABLES)
     check_limit("states x rows", sample.variables.cardinalities.sum() * len(sample), _MOST_CELLS)
-    return Basis(sample, real_number("ridge", ridge, 1e-6))
+    return Rows.of_sample(sample)
+
+
+def _in_largest_tables(function: ADF) -> ADF:
+    """The same function, with each table added to one whose scope contains its own."""
+    sizes = function.cardinalities
+    hosts = sorted(maximal_sets(dict.fromkeys(tuple(sorted(scope)) for scope in function.scopes)))
+    tables = [np.zeros(sizes[list(host)]) for host in hosts]
+    for (scope, table), host in zip(function, first_containing(hosts, function.scopes)):
+        shape = [sizes[variable] if variable in scope else 1 for variable in hosts[host]]
+        tables[host] += table.transpose(np.argsort(scope)).reshape(shape)
+    return adf_over(function.variables, hosts, tables)
+
+
+def _independent(sample: Sample) -> Network:
+    return learn_network(sample, max_parents=0, kicks=0)
+
+
+def _checked_and_mended(
+    fitted: ADF, rival: Network, guide: Network, rows: Rows, is_allowed: ScopeTest, rng: np.random.Generator
+) -> ADF:
+    """Steps 2 to 4. `guide` only helps to draw."""
+    bar = rows.mean(evaluate(rival.to_adf().terms, rows.points)) - rival.parameters / rows.total
+    checker = Checker(fitted, guide, rows, rng, bar)
+    lead = (checker.unmended.likelihood - bar) * rows.total
+    parameters = fitted.parameters or 0
+    if lead >= _COST_IF_RIGHT * parameters and not shows_misfit(checker, is_allowed, rng):
+        return fitted
+    if lead < _COST_IF_WRONG * parameters:
+        checker = Checker(rival, guide, rows, rng)
+        parameters = rival.parameters
+
+    correction = Mender(checker, is_allowed, rng).correction()
+    terms = join_terms(checker.sampler.start, correction.tables)
+    mended = _in_largest_tables(ADF.from_terms(rows.variables, terms))
+    mended.parameters = parameters + sum(len(term) > 1 for term in correction.features.terms)
+    return mended
 
 
 @one_thread()
 def learn_factors(
-    sample: Sample, max_order: int = 10, false_alarms: float = 0.02, ridge: float = 1.0, fit: str = "auto"
+    sample: Sample,
+    max_order: int = 10,
+    false_alarms: float = _FALSE_ALARMS,
+    ridge: float = 1.0,
+    fit: str = "auto",
+    use_network: bool = True,
+    seed: int | None = 0,
 ) -> ADF:
-    basis = _basis(sample, ridge)
-    search = BlanketSearch(
-        sample, basis, whole_number("max_order", max_order), real_number("false_alarms", false_alarms, 1e-12)
-    )
-    scopes = search.run()
-    return _JointFit(basis, scopes, list(search.regressions.values())).fitted(fit)
+    """`learn_factor_graph` without scopes, from a sample to the model's log weights."""
+    max_order = whole_number("max_order", max_order)
+    false_alarms = real_number("false_alarms", false_alarms, _LEAST_FALSE_ALARMS)
+    ridge = real_number("ridge", ridge, _LEAST_RIDGE)
+    rng = random_generator(seed)
+    rows = _checked_rows(sample)
+    contrasts = centred_contrasts(rows)
+    if not len(contrasts):  # No variable has a second state.
+        return fit_jointly(rows, contrasts, [], np.zeros(0), ridge, fit)
+    terms, weights = select_terms(sample, rows, Conditionals(rows, contrasts, ridge, false_alarms), max_order)
+    fitted = fit_jointly(rows, contrasts, terms, weights, ridge, fit)
+    if fit != "auto":
+        return fitted
+
+    sizes = sample.variables.cardinalities.tolist()
+
+    def is_allowed(scope: Scope) -> bool:
+        return len(scope) <= max_order and math.prod([sizes[variable] for variable in scope]) <= LARGEST_TABLE
+
+    network = learn_network(sample, min(_MOST_PARENTS, max_order - 1))
+    rival = network if use_network else _independent(sample)
+    return _checked_and_mended(fitted, rival, network, rows, is_allowed, rng)
+
+
+def _given_parts(sample: Sample, scopes: Sequence[Sequence[int]]) -> list[Scope]:
+    """Each variable, and each part of each scope."""
+    sizes = sample.variables.cardinalities
+    parts: dict[Scope, None] = {(variable,): None for variable in range(len(sizes))}
+    for scope in interruptible(scopes):
+        require_distinct("the variables of a scope", scope)
+        varying = sorted(variable for variable in scope if sizes[variable] > 1)
+        check_limit("entries in a fitted table", sizes[varying].prod(dtype=float), LARGEST_TABLE)
+        parts |= dict.fromkeys(parts_of(varying))
+    return list(parts)
 
 
 @one_thread()
 def fit_factors(
-    sample: Sample, scopes: Sequence[Sequence[int]], ridge: float = 1.0, fit: str = "auto", steps: int = _STEPS
+    sample: Sample, scopes: Sequence[Sequence[int]], ridge: float = 1.0, fit: str = "auto", seed: int | None = 0
 ) -> ADF:
-    basis = _basis(sample, ridge)
-    parts: dict[Scope, None] = {(variable,): None for variable in range(len(sample.variables))}
-    for scope in scopes:
-        check_deadline()
-        require_distinct("the variables of a scope", scope)
-        scope = sorted(variable for variable in scope if basis.sizes[variable] > 1)
-        check_limit(
-            "entries in a fitted table", np.prod([basis.sizes[v] for v in scope], dtype=float), _MOST_GIVEN_PARAMETERS
-        )
-        parts |= dict.fromkeys(parts_of(scope))
-    interactions: list[Scope] = [part for part in parts if basis.parameters(part)]
-    holding = defaultdict(list)
-    for part in interactions:
-        check_deadline()
-        for variable in part:
-            holding[variable].append(part)
-    regressions = []
-    for variable, own in holding.items():
-        check_limit("parameters of one variable's factors", sum(map(basis.parameters, own)), _MOST_GIVEN_PARAMETERS)
-        regressions.append(Regression(basis, variable, own))
-        regressions[-1].fit()
-    return _JointFit(basis, interactions, regressions).fitted(fit, steps)
+    """`learn_factor_graph` with scopes."""
+    ridge = real_number("ridge", ridge, _LEAST_RIDGE)
+    rng = random_generator(seed)
+    rows = _checked_rows(sample)
+    contrasts = centred_contrasts(rows)
+    parts = _given_parts(sample, scopes)
+    terms = list(chain.from_iterable(map(contrasts.terms_on, parts)))
+    most_own = max(map(len, terms_by_variable(contrasts, terms).values()), default=0)
+    check_limit("parameters of one variable's factors", most_own, _MOST_GIVEN_PARAMETERS)
+    regression = Conditionals(rows, contrasts, ridge, _FALSE_ALARMS)
+    regression.fit(terms)
+    fitted = fit_jointly(rows, contrasts, terms, regression.weights(terms), ridge, fit)
+    if fit != "auto" or plan_within(fitted.terms, CHEAP_ENTRIES) is not None:
+        return fitted
+
+    guide = learn_network(sample, _MOST_PARENTS)
+    mended = _checked_and_mended(fitted, _independent(sample), guide, rows, SetIndex(fitted.scopes).covers, rng)
+    with_all_scopes = join_terms(scale_terms(fitted.terms, 0.0), mended.terms)
+    function = _in_largest_tables(ADF.from_terms(sample.variables, with_all_scopes))
+    function.parameters = len(terms)
+    return function
 
 
 def learn_factor_graph(
@@ -189,8 +177,13 @@ def learn_factor_graph(
     ridge: float = 1.0,
     fit: str = "auto",
     states: Mapping[Hashable, Sequence[Hashable]] | None = None,
+    use_network: bool = True,
+    seed: int | None = 0,
 ) -> FactorGraph:
     """Learn a pgmpy factor graph from a table whose columns are categorical, or fit one to given scopes.
+
+    It selects terms by regression, checks the model against its own draws, and mends it where they differ from the
+    table. The result may be too wide for exact answers: `log_likelihood` then takes `estimate=True`.
 
     Parameters
     ----------
@@ -201,13 +194,18 @@ def learn_factor_graph(
     max_order : int
         The most variables in a learned factor.
     false_alarms : float
-        The expected number of spurious interactions of each order.
+        The expected number of spurious terms of each order that the regression selects.
     ridge : float
-        The precision of a Gaussian prior on the parameters.
+        The precision of a Gaussian prior on the regression's parameters.
     fit : {"auto", "exact", "pseudo"}
-        "exact" maximizes the likelihood, and "pseudo" the pseudo-likelihood. "auto" is exact where the width allows.
+        "exact" maximizes the likelihood, and "pseudo" the pseudo-likelihood. Neither is checked or mended. "auto"
+        is exact where the width allows, and is checked.
     states : dict, optional
         The states of a column by its name, with any that do not occur. A categorical dtype declares them too.
+    use_network : bool
+        Whether mending may start from the families of a learned Bayesian network, where that fits better.
+    seed : int or None
+        For the draws and the held-out rows.
 
     Returns
     -------
@@ -229,8 +227,9 @@ def learn_factor_graph(
     >>> pgeda.structure_accuracy(graph, f).recall, pgeda.kl(f, graph) < 0.02
     (1.0, True)
     """
-    one_of("fit", fit, ["auto", "exact", "pseudo"])
+    one_of("fit", fit, _FITS)
     sample = Sample.of_frame(frame, states)
     if scopes is None:
-        return learn_factors(sample, max_order, false_alarms, ridge, fit).boltzmann()
-    return fit_factors(sample, [[sample.variables.index(v) for v in scope] for scope in scopes], ridge, fit).boltzmann()
+        return learn_factors(sample, max_order, false_alarms, ridge, fit, use_network, seed).boltzmann()
+    positions = [[sample.variables.index(variable) for variable in scope] for scope in scopes]
+    return fit_factors(sample, positions, ridge, fit, seed).boltzmann()

@@ -9,7 +9,7 @@ import numpy as np
 from pgeda._core.checks import one_of, real_number
 from pgeda._core.errors import InputError
 from pgeda.learning.functions.families import FITNESS_METHODS, fit_fitness
-from pgeda.learning.functions.stepwise import StepwiseFit
+from pgeda.learning.functions.least_squares import StepwiseFit
 from pgeda.models.adf import ADF
 from pgeda.models.network import Network
 from pgeda.models.variables import Variables

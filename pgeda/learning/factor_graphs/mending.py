@@ -1,0 +1,131 @@
+"""Mending a model where its own draws differ from the data.
+
+The bar that a misfit must pass starts where chance would not reach it, and falls with each step that succeeds. Rows
+that the steps do not see decide which of the models on the way is the answer.
+"""
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from pgeda.learning.factor_graphs.checking import Checked, Checker
+from pgeda.learning.factor_graphs.conditionals import z2_of_chance
+from pgeda.learning.factor_graphs.corrections import Correction, Features
+from pgeda.learning.factor_graphs.lasso import Lasso
+from pgeda.learning.factor_graphs.likelihood import plan_within
+from pgeda.learning.regression.contrasts import Scope, Term
+from pgeda.models.terms import join_terms
+
+ScopeTest: TypeAlias = Callable[[Scope], bool]
+
+_FALSE_ALARM = 0.02  # The chance that a right model shows a misfit at the first bar.
+_HELD_OUT_SHARE = 1 / 8
+_FEWEST_HELD_OUT = 10  # Rows. Fewer could decide nothing.
+
+_BAR_DECAY = 0.5  # Of z^2.
+_LOWEST_BAR = 0.25
+_STEP_SLACK = 0.02  # In nats for each row: the noise of ln Z. A step that loses more is taken back.
+_MOST_ROUNDS = 30
+_PATIENCE = 2  # Successful steps without progress on the held-out rows,
+_LEAST_PROGRESS = 1e-3  # which is this share of the log-likelihood.
+
+# Mending gets some seconds, and more for a larger table. Work is in table look-ups of about a nanosecond.
+_LEAST_WORK = 3e9
+_WORK_PER_CELL = 5000
+_MOST_WORK = 6e10
+
+# A model that allows exact answers gives them up only to gain this share of its log-likelihood.
+_WORTH_OF_EXACT_ANSWERS = 0.01
+_EXACT_ENTRIES = 2**27  # An elimination of about a second and at most a gigabyte.
+
+
+class _Step(NamedTuple):
+    """A model, the bar that led to it, and its gain over the start for each held-out row."""
+
+    model: Checked
+    z2: float
+    gain: float
+    gain_error: float
+
+
+def _first_bar(checker: Checker) -> float:
+    return z2_of_chance(_FALSE_ALARM / math.comb(len(checker.indicators) + 1, 2))
+
+
+def shows_misfit(checker: Checker, is_allowed: ScopeTest, rng: np.random.Generator) -> bool:
+    """Whether the start's draws differ from the rows in a variable or a pair, beyond chance."""
+    lasso = Lasso(checker.rows, checker.indicators, is_allowed, rng)
+    return bool(lasso.misfits(checker.unmended.correction, checker.pool.weighted(), _first_bar(checker)))
+
+
+class Mender:
+    """Finds a correction to the checker's start, on the scopes that are allowed."""
+
+    def __init__(self, checker: Checker, is_allowed: ScopeTest, rng: np.random.Generator) -> None:
+        self._checker = checker
+        fitted_rows, self._held_out = checker.rows.split(_HELD_OUT_SHARE, rng)
+        self._lasso = Lasso(fitted_rows, checker.indicators, is_allowed, rng)
+        self._start = _Step(checker.unmended, math.inf, 0.0, 0.0)
+        self._scale = abs(checker.unmended.likelihood)
+
+    def correction(self) -> Correction:
+        if self._held_out.total < _FEWEST_HELD_OUT:
+            return self._start.model.correction
+        best = max(self._path(), key=lambda step: step.gain)
+        gains_little = best.gain < _WORTH_OF_EXACT_ANSWERS * self._scale
+        if gains_little and self._is_narrow([]) and not self._is_narrow(best.model.correction.features.terms):
+            best = self._narrow_step(best.z2)
+        return (best if best.gain > best.gain_error else self._start).model.correction
+
+    def _step(self, current: _Step, z2: float, admitted: Callable[[list[Term]], list[Term]] = list) -> _Step:
+        draws = self._checker.pool.weighted()
+        misfits = self._lasso.misfits(current.model.correction, draws, z2)
+        correction = self._lasso.fitted(current.model.correction, admitted(misfits), draws, z2)
+        model = self._checker.check(correction, current.model.likelihood)
+        if model.likelihood == -math.inf:
+            return _Step(model, z2, -math.inf, 0.0)
+        gains = self._checker.gains(model, self._held_out.points)
+        gain = self._held_out.mean(gains)
+        variance = self._held_out.mean((gains - gain) ** 2)
+        return _Step(model, z2, gain, math.sqrt(variance / self._held_out.total))
+
+    def _path(self) -> list[_Step]:
+        """The start, and the models that the successful steps lead to."""
+        checker = self._checker
+        cells = len(checker.rows.counts) * len(checker.indicators)
+        most_work = np.clip(_WORK_PER_CELL * cells, _LEAST_WORK, _MOST_WORK)
+        path = [self._start]
+        z2 = _first_bar(checker)
+        for _ in range(_MOST_ROUNDS):
+            step = self._step(path[-1], z2)
+            if step.model.likelihood > path[-1].model.likelihood - _STEP_SLACK:
+                path.append(step)
+                z2 = max(_BAR_DECAY * z2, _LOWEST_BAR)
+            if self._has_stalled(path) or self._lasso.work + checker.sampler.work > most_work:
+                break
+        return path
+
+    def _has_stalled(self, path: list[_Step]) -> bool:
+        if len(path) <= _PATIENCE:
+            return False
+        margin = _LEAST_PROGRESS * self._scale
+        earlier = max(step.gain for step in path[:-_PATIENCE])
+        recent = max(step.gain for step in path[-_PATIENCE:])
+        is_overfitted = recent < earlier - margin
+        return is_overfitted or (path[-1].z2 == _LOWEST_BAR and recent < earlier + margin)
+
+    def _is_narrow(self, terms: list[Term]) -> bool:
+        tables = Correction(Features(self._checker.indicators, terms), np.zeros(len(terms))).tables
+        return plan_within(join_terms(self._checker.sampler.start, tables), _EXACT_ENTRIES) is not None
+
+    def _narrow_step(self, z2: float) -> _Step:
+        """One step from the start, with as many of the worst misfits as leave the model narrow."""
+
+        def while_narrow(misfits: list[Term]) -> list[Term]:
+            counts = range(1, len(misfits) + 1)
+            return misfits[: bisect_left(counts, True, key=lambda count: not self._is_narrow(misfits[:count]))]
+
+        return self._step(self._start, z2, while_narrow)

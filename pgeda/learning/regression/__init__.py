@@ -1,0 +1,1 @@
+"""Regression on products of contrasts, which finds its own terms. Fitness models and factor graphs share it."""
