@@ -23,6 +23,7 @@ class Checked(NamedTuple):
 
     correction: Correction
     log_partition: float
+    error: float  # The standard error of ln Z.
     likelihood: float
 
 
@@ -46,7 +47,7 @@ class Checker:
         draws = self.sampler.draw(correction, bar)
         self.pool.add(correction, draws)
         likelihood = self._start_likelihood + self.rows.mean(correction(self.rows.points)) - draws.log_partition
-        return Checked(correction, draws.log_partition, likelihood)
+        return Checked(correction, draws.log_partition, draws.error, likelihood)
 
     def gains(self, model: Checked, points: np.ndarray) -> np.ndarray:
         """What a correction adds to the log-likelihood of each point."""

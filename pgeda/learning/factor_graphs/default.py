@@ -25,7 +25,7 @@ from pgeda.learning.counts.sample import Sample
 from pgeda.learning.factor_graphs.checking import Checker
 from pgeda.learning.factor_graphs.conditionals import LARGEST_TABLE, Conditionals, centred_contrasts, terms_by_variable
 from pgeda.learning.factor_graphs.likelihood import CHEAP_ENTRIES, fit_jointly, plan_within
-from pgeda.learning.factor_graphs.mending import Mender, ScopeTest, shows_misfit
+from pgeda.learning.factor_graphs.mending import Mender, ScopeTest, misfit
 from pgeda.learning.factor_graphs.rows import Rows
 from pgeda.learning.factor_graphs.selection import select_terms
 from pgeda.learning.networks.bayesian import learn_network
@@ -33,6 +33,7 @@ from pgeda.learning.regression.contrasts import Scope
 from pgeda.models.adf import ADF, adf_over
 from pgeda.models.network import Network
 from pgeda.models.terms import evaluate, join_terms, scale_terms
+from pgeda.learning.factor_graphs.starts import Start, network_start, widened_start
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -46,11 +47,7 @@ _MOST_CELLS = 2**28  # States x rows. The regressions keep three floats for each
 _MOST_GIVEN_PARAMETERS = 4096  # Of one variable. Its regression inverts a matrix of this order.
 _MOST_PARENTS = 4  # A larger family is slow to sample as a factor.
 
-# What a parameter of the regression costs in log-likelihood, where one of the network costs 1 (Akaike). A model that
-# passes its check gets the benefit of the doubt. One that fails has picked its terms from many weak ones, and its
-# likelihood flatters it.
-_COST_IF_RIGHT = 0.5
-_COST_IF_WRONG = 3.0
+_DOUBT = 0.5
 
 
 def _checked_rows(sample: Sample) -> Rows:
@@ -74,25 +71,35 @@ def _independent(sample: Sample) -> Network:
     return learn_network(sample, max_parents=0, kicks=0)
 
 
-def _checked_and_mended(
-    fitted: ADF, rival: Network, guide: Network, rows: Rows, is_allowed: ScopeTest, rng: np.random.Generator
-) -> ADF:
-    """Steps 2 to 4. `guide` only helps to draw."""
-    bar = rows.mean(evaluate(rival.to_adf().terms, rows.points)) - rival.parameters / rows.total
-    checker = Checker(fitted, guide, rows, rng, bar)
-    lead = (checker.unmended.likelihood - bar) * rows.total
-    parameters = fitted.parameters or 0
-    if lead >= _COST_IF_RIGHT * parameters and not shows_misfit(checker, is_allowed, rng):
-        return fitted
-    if lead < _COST_IF_WRONG * parameters:
-        checker = Checker(rival, guide, rows, rng)
-        parameters = rival.parameters
-
+def _mended(start: ADF | Network, checker: Checker, is_allowed: ScopeTest, rng: np.random.Generator) -> ADF:
     correction = Mender(checker, is_allowed, rng).correction()
     terms = join_terms(checker.sampler.start, correction.tables)
-    mended = _in_largest_tables(ADF.from_terms(rows.variables, terms))
-    mended.parameters = parameters + sum(len(term) > 1 for term in correction.features.terms)
+    mended = _in_largest_tables(ADF.from_terms(checker.rows.variables, terms))
+    mended.parameters = (start.parameters or 0) + sum(len(term) > 1 for term in correction.features.terms)
     return mended
+
+
+def _checked_and_mended(
+    fitted: ADF,
+    optimism: float,
+    rivals: Iterator[Start | None],
+    guide: Network,
+    rows: Rows,
+    is_allowed: ScopeTest,
+    rng: np.random.Generator,
+) -> ADF:
+    """Steps 2 to 4. Only the first rival is asked for if the fit passes its check. `guide` helps to draw."""
+    first = next(rivals)
+    checker = Checker(fitted, guide, rows, rng, first.expected)
+    likelihood = checker.unmended.likelihood
+    is_good_enough = likelihood - _DOUBT * (fitted.parameters or 0) / rows.total >= first.expected
+    if is_good_enough and misfit(checker, is_allowed, rng) <= _DOUBT * fitted.parameters:
+        return fitted
+    starts = [Start(fitted, likelihood - optimism / rows.total), first, *filter(None, rivals)]
+    start = max(starts, key=lambda start: start.expected).model
+    if start is not fitted:
+        checker = Checker(start, guide, rows, rng)
+    return _mended(start, checker, is_allowed, rng)
 
 
 @one_thread()
@@ -114,8 +121,8 @@ def learn_factors(
     contrasts = centred_contrasts(rows)
     if not len(contrasts):  # No variable has a second state.
         return fit_jointly(rows, contrasts, [], np.zeros(0), ridge, fit)
-    terms, weights = select_terms(sample, rows, Conditionals(rows, contrasts, ridge, false_alarms), max_order)
-    fitted = fit_jointly(rows, contrasts, terms, weights, ridge, fit)
+    selection = select_terms(sample, rows, Conditionals(rows, contrasts, ridge, false_alarms), max_order)
+    fitted = fit_jointly(rows, contrasts, selection.terms, selection.weights, ridge, fit)
     if fit != "auto":
         return fitted
 
@@ -125,8 +132,13 @@ def learn_factors(
         return len(scope) <= max_order and math.prod([sizes[variable] for variable in scope]) <= LARGEST_TABLE
 
     network = learn_network(sample, min(_MOST_PARENTS, max_order - 1))
-    rival = network if use_network else _independent(sample)
-    return _checked_and_mended(fitted, rival, network, rows, is_allowed, rng)
+
+    def rivals():
+        yield network_start(network if use_network else _independent(sample), rows)
+        if use_network:
+            yield widened_start(selection, network, rows, ridge)
+
+    return _checked_and_mended(fitted, selection.optimism, rivals(), network, rows, is_allowed, rng)
 
 
 def _given_parts(sample: Sample, scopes: Sequence[Sequence[int]]) -> list[Scope]:
@@ -161,7 +173,7 @@ def fit_factors(
         return fitted
 
     guide = learn_network(sample, _MOST_PARENTS)
-    mended = _checked_and_mended(fitted, _independent(sample), guide, rows, SetIndex(fitted.scopes).covers, rng)
+    mended = _checked_and_mended(fitted, len(terms), iter([network_start(_independent(sample), rows)]), guide, rows, SetIndex(fitted.scopes).covers, rng)
     with_all_scopes = join_terms(scale_terms(fitted.terms, 0.0), mended.terms)
     function = _in_largest_tables(ADF.from_terms(sample.variables, with_all_scopes))
     function.parameters = len(terms)

@@ -76,6 +76,7 @@ class Draws(NamedTuple):
 
     reached: Stage
     log_partition: float
+    error: float = 0.0
     far: Weighted | None = None
 
 
@@ -121,7 +122,9 @@ class Sampler:
         guide_likelihood = rows.mean(evaluate(self._log_guide, rows.points))
         before = guide_likelihood
         points = ancestral.draw(self._guide, self.size, self._rng)
+        variance = 0.0
         for stage in self._stages(correction, self._log_guide, points, _KEPT_SHARE):
+            variance += (1 / _KEPT_SHARE - 1) / self.size
             # The likelihood is concave on the way, so once it falls it goes on falling.
             likelihood = guide_likelihood + stage.progress * rows.mean(row_leads) - stage.log_partition
             if likelihood < min(before, bar - _HOPELESS_LOSS):
@@ -140,7 +143,7 @@ class Sampler:
         far = np.flatnonzero(self._lead(correction, points) > far_lead)
         with_far_mass = logsumexp([stage.log_partition, *log_masses[far]])
         log_partition = max(with_far_mass, logsumexp(log_masses) - _SCOUT_TOLERANCE)
-        return Draws(stage, float(log_partition), Weighted(take(points, far), log_weights[far]))
+        return Draws(stage, float(log_partition), math.sqrt(variance), Weighted(take(points, far), log_weights[far]))
 
     def _updates(self, terms: Terms, sweeps_of_all_points: int) -> Updates:
         updates = Updates(terms, np.full(len(terms.cardinalities), -1))

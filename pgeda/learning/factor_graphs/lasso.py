@@ -48,8 +48,8 @@ class Lasso:
         self._rng = rng
         self._singles: list[Term] = [(contrast,) for contrast in range(len(indicators))]
 
-    def misfits(self, correction: Correction, draws: Weighted, z2: float) -> list[Term]:
-        """The new terms whose mean differs between the rows and the draws by this z^2, the worst first."""
+    def misfits(self, correction: Correction, draws: Weighted, z2: float) -> dict[Term, float]:
+        """The new terms whose mean differs between the rows and the draws by this z^2, with their own, worst first."""
         terms = correction.features.terms
         stems = [(), *self._singles, *self._strongest_pairs(correction)]
         least = np.array([z2 + _TRIPLE_SURCHARGE if len(stem) == 2 else z2 for stem in stems])
@@ -62,7 +62,8 @@ class Lasso:
         found = extensions(self._indicators, stems, residuals, least, 2 * (room + len(terms)))
         known = set(terms)
         new = [term for term in found if term not in known and self._is_allowed(self._indicators.scope(term))]
-        return sorted(new, key=lambda term: found[term] - _surcharge(term), reverse=True)[:room]
+        new.sort(key=lambda term: found[term] - _surcharge(term), reverse=True)
+        return {term: found[term] for term in new[:room]}
 
     def _strongest_pairs(self, correction: Correction) -> list[Term]:
         shares = self._indicators.share

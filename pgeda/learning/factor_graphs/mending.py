@@ -25,6 +25,7 @@ _FALSE_ALARM = 0.02  # The chance that a right model shows a misfit at the first
 _HELD_OUT_SHARE = 1 / 8
 _FEWEST_HELD_OUT = 10  # Rows. Fewer could decide nothing.
 
+_LEAST_GAIN_IN_ERRORS = 1.5
 _BAR_DECAY = 0.5  # Of z^2.
 _LOWEST_BAR = 0.25
 _STEP_SLACK = 0.02  # In nats for each row: the noise of ln Z. A step that loses more is taken back.
@@ -35,7 +36,9 @@ _LEAST_PROGRESS = 1e-3  # which is this share of the log-likelihood.
 # Mending gets some seconds, and more for a larger table. Work is in table look-ups of about a nanosecond.
 _LEAST_WORK = 3e9
 _WORK_PER_CELL = 5000
-_MOST_WORK = 6e10
+_MOST_WORK = 3e10
+_OVERTIME = 4  # It gets so many times as much while its last steps gained
+_FAST_PROGRESS = 0.015  # this share of the log-likelihood.
 
 # A model that allows exact answers gives them up only to gain this share of its log-likelihood.
 _WORTH_OF_EXACT_ANSWERS = 0.01
@@ -55,10 +58,10 @@ def _first_bar(checker: Checker) -> float:
     return z2_of_chance(_FALSE_ALARM / math.comb(len(checker.indicators) + 1, 2))
 
 
-def shows_misfit(checker: Checker, is_allowed: ScopeTest, rng: np.random.Generator) -> bool:
-    """Whether the start's draws differ from the rows in a variable or a pair, beyond chance."""
+def misfit(checker: Checker, is_allowed: ScopeTest, rng: np.random.Generator) -> float:
+    """The sum of z^2 over the variables and pairs in which the start's draws differ from the rows beyond chance."""
     lasso = Lasso(checker.rows, checker.indicators, is_allowed, rng)
-    return bool(lasso.misfits(checker.unmended.correction, checker.pool.weighted(), _first_bar(checker)))
+    return sum(lasso.misfits(checker.unmended.correction, checker.pool.weighted(), _first_bar(checker)).values())
 
 
 class Mender:
@@ -78,19 +81,21 @@ class Mender:
         gains_little = best.gain < _WORTH_OF_EXACT_ANSWERS * self._scale
         if gains_little and self._is_narrow([]) and not self._is_narrow(best.model.correction.features.terms):
             best = self._narrow_step(best.z2)
-        return (best if best.gain > best.gain_error else self._start).model.correction
+        # The terms of single variables have seen the held-out rows.
+        flattery = len(self._checker.indicators) / (2 * self._checker.rows.total)
+        return (best if best.gain > flattery + _LEAST_GAIN_IN_ERRORS * best.gain_error else self._start).model.correction
 
     def _step(self, current: _Step, z2: float, admitted: Callable[[list[Term]], list[Term]] = list) -> _Step:
         draws = self._checker.pool.weighted()
         misfits = self._lasso.misfits(current.model.correction, draws, z2)
-        correction = self._lasso.fitted(current.model.correction, admitted(misfits), draws, z2)
+        correction = self._lasso.fitted(current.model.correction, admitted(list(misfits)), draws, z2)
         model = self._checker.check(correction, current.model.likelihood)
         if model.likelihood == -math.inf:
             return _Step(model, z2, -math.inf, 0.0)
         gains = self._checker.gains(model, self._held_out.points)
         gain = self._held_out.mean(gains)
         variance = self._held_out.mean((gains - gain) ** 2)
-        return _Step(model, z2, gain, math.sqrt(variance / self._held_out.total))
+        return _Step(model, z2, gain, math.hypot(math.sqrt(variance / self._held_out.total), model.error, self._start.model.error))
 
     def _path(self) -> list[_Step]:
         """The start, and the models that the successful steps lead to."""
@@ -104,7 +109,9 @@ class Mender:
             if step.model.likelihood > path[-1].model.likelihood - _STEP_SLACK:
                 path.append(step)
                 z2 = max(_BAR_DECAY * z2, _LOWEST_BAR)
-            if self._has_stalled(path) or self._lasso.work + checker.sampler.work > most_work:
+            is_gaining_fast = path[-1].gain - path[-_PATIENCE - 1 :][0].gain > _FAST_PROGRESS * self._scale
+            allowed_work = _OVERTIME * most_work if is_gaining_fast else most_work
+            if self._has_stalled(path) or self._lasso.work + checker.sampler.work > allowed_work:
                 break
         return path
 

@@ -1,6 +1,10 @@
 """The terms that the conditional distributions show: a stepwise regression of each variable on all others."""
 
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from itertools import chain, combinations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,96 +17,133 @@ from pgeda.learning.factor_graphs.parity import biased_parities, searchable_orde
 from pgeda.learning.factor_graphs.rows import Rows
 from pgeda.learning.regression.contrasts import Contrasts, Scope, Term
 from pgeda.learning.regression.stepwise import Stepwise
-from collections import Counter
 
-_MOST_ROUNDS = 20  # Sparse models settle in under ten.
-_FIRST_BLANKET = 6
+_FIRST_BLANKET = 6  # The regression goes on from there, so the search can be short.
 _BIC_PENALTY = 0.5
+_MOST_ROUNDS = 20  # Sparse models settle in under ten.
 _AKAIKE_Z2 = 2  # With less for each, terms cost more in noise than they gain.
 _TABLE_CHANCE = 0.01  # That a table is completed for nothing.
 _SCARCE_SHARE = 0.25  # Of a uniform variable's share. Wald's test cannot tell that so rare a state needs its term.
 
 
-def _blanket_pairs(sample: Sample, contrasts: Contrasts) -> list[Term]:
-    """The terms between each variable and the members of its Markov blanket."""
-    blankets = markov_blankets(sample, _FIRST_BLANKET, _BIC_PENALTY)
-    pairs = {tuple(sorted((variable, other))) for variable, blanket in enumerate(blankets) for other in blanket}
-    return list(chain.from_iterable(map(contrasts.terms_on, sorted(pairs))))
+class Selection(NamedTuple):
+    """Terms, a first estimate of each weight, and by how much their fit flatters the rows' log-likelihood."""
+
+    contrasts: Contrasts
+    terms: list[Term]
+    weights: np.ndarray
+    optimism: float
 
 
-def _parity_stems(sample: Sample, contrasts: Contrasts, terms: list[Term], order: int) -> list[Term]:
-    """What leads to the interactions of this order of which no smaller part shows."""
-    n = len(sample.variables)
-    are_neighbours = np.zeros((n, n), bool)
-    for term in interruptible(terms):
-        for pair in combinations(contrasts.scope(term), 2):
-            are_neighbours[pair] = True
-    scopes = {members[:-1] for members in biased_parities(sample, order, are_neighbours)}
-    return list(chain.from_iterable(map(contrasts.terms_on, sorted(scopes))))
+def terms_on(contrasts: Contrasts, scopes: Iterable[Scope]) -> list[Term]:
+    return list(chain.from_iterable(map(contrasts.terms_on, interruptible(scopes))))
+
+
+def _scopes(contrasts: Contrasts, terms: Iterable[Term]) -> list[Scope]:
+    return list(dict.fromkeys(map(contrasts.scope, interruptible(terms))))
+
+
+def _first_search(sample: Sample, regression: Conditionals, max_order: int) -> Stepwise:
+    """It starts from each variable's ties to its Markov blanket.
+
+    A tie between variables of many states stays whole: BIC has tested it, and its terms may each be weak.
+    """
+    contrasts = regression.contrasts
+    blankets = markov_blankets(sample, _FIRST_BLANKET if max_order > 1 else 0, _BIC_PENALTY)
+    pairs = sorted({tuple(sorted((variable, other))) for variable, own in enumerate(blankets) for other in own})
+    whole = [pair for pair in pairs if contrasts.cardinalities[list(pair)].max() > 2]
+    singles = [(contrast,) for contrast in range(len(contrasts))]
+    return Stepwise(regression, terms_on(contrasts, pairs), singles + terms_on(contrasts, whole), max_order)
 
 
 def _add_parities(sample: Sample, search: Stepwise, contrasts: Contrasts, max_order: int) -> None:
+    """The interactions of which no smaller part shows."""
+    n = len(sample.variables)
     for order in searchable_orders(sample):
-        stems = _parity_stems(sample, contrasts, list(search.terms), order) if order <= max_order else []
-        if stems and search.grow(stems):
+        if order > max_order:
+            return
+        are_neighbours = np.zeros((n, n), bool)
+        for scope in _scopes(contrasts, search.terms):
+            for pair in combinations(scope, 2):
+                are_neighbours[pair] = True
+        stem_scopes = {members[:-1] for members in biased_parities(sample, order, are_neighbours)}
+        if stem_scopes and search.grow(terms_on(contrasts, sorted(stem_scopes))):
             search.converge(_MOST_ROUNDS)
 
 
-def _add_weak_pairs(search: Stepwise, regression: Conditionals, singles: list[Term]) -> None:
+def _add_weak_pairs(search: Stepwise, regression: Conditionals) -> None:
+    singles = [(contrast,) for contrast in range(len(regression.contrasts))]
     if regression.relax(list(search.scores(singles).values())):
         search.dropped = {term for term in search.dropped if len(term) != 2}
         search.grow(singles)
 
 
-def _interactions_within(contrasts: Contrasts, scope: Scope) -> list[Term]:
-    return list(chain.from_iterable(map(contrasts.terms_on, parts_of(scope, 2))))
+def _optimism_of_tests(search: Stepwise) -> float:
+    """A weight jumps from 0 at its bar, by that many standard errors. Those within one of it stand for the jumps."""
+    tested = [term for term in search.terms if term not in search.protected]
+    bars = {term: math.sqrt(z2) for term, z2 in search.needed_z2(tested).items()}
+    return sum(bar for term, bar in bars.items() if math.sqrt(search.z2(term)) < bar + 1)
 
 
-def _complete_tables(search: Stepwise, regression: Conditionals) -> None:
+def _triangles(scopes: list[Scope]) -> list[Scope]:
+    later_neighbours = defaultdict(set)
+    for scope in interruptible(scopes):
+        for first, second in combinations(scope, 2):
+            later_neighbours[first].add(second)
+    pairs = [(first, second) for first, others in later_neighbours.items() for second in others]
+    return sorted(
+        (first, second, third)
+        for first, second in interruptible(pairs)
+        for third in later_neighbours[first] & later_neighbours[second]
+    )
+
+
+def _complete_tables(search: Stepwise, regression: Conditionals, max_order: int) -> None:
     """Give a table the interactions that it lacks if it has most, or if they pay together though none does alone."""
     contrasts = regression.contrasts
     significant = dict(search.terms)
+    present = _scopes(contrasts, significant)
+    triangles = _triangles(present) if max_order > 2 else []
     lacking = {}
     tried: Counter[int] = Counter()
-    for scope in interruptible(maximal_sets(dict.fromkeys(map(contrasts.scope, significant)))):
-        terms = [term for term in _interactions_within(contrasts, scope) if term not in significant]
+    for scope in maximal_sets(present + triangles):
+        terms = [term for term in terms_on(contrasts, parts_of(scope, 2)) if term not in significant]
         if terms and all(regression.can_fit(variable, tried[variable] + len(terms)) for variable in scope):
             lacking[scope] = terms
             tried.update(dict.fromkeys(scope, len(terms)))
     regression.fit(list(significant | dict.fromkeys(chain.from_iterable(lacking.values()))))
+
+    with_own_terms = set(present)
     for scope, terms in interruptible(lacking.items()):
-        has_most = 2 * len(terms) < len(_interactions_within(contrasts, scope))
+        has_most = scope in with_own_terms and 2 * len(terms) < len(terms_on(contrasts, parts_of(scope, 2)))
         bar = max(_AKAIKE_Z2 * len(terms), z2_of_chance(_TABLE_CHANCE, len(terms)))
         if has_most or regression.joint_z2(terms) > bar:
             search.terms |= dict.fromkeys(terms)
 
 
-def _is_nearly_uniform(rows: Rows, contrasts: Contrasts, variable: int) -> bool:
-    shares = rows.shares(variable)
-    is_centred = not np.allclose(contrasts.tables[variable].sum(axis=1), 0)
-    return not is_centred and shares.min() > _SCARCE_SHARE / len(shares)
-
-
-def select_terms(
-    sample: Sample, rows: Rows, regression: Conditionals, max_order: int
-) -> tuple[list[Term], np.ndarray]:
-    """The terms, with a first estimate of each weight."""
-    contrasts = regression.contrasts
-    singles = [(contrast,) for contrast in range(len(contrasts))]
-    pairs = _blanket_pairs(sample, contrasts) if max_order > 1 else []
-    search = Stepwise(regression, pairs, singles, max_order)
-    search.converge(_MOST_ROUNDS)
-    if max_order > 1 and not regression.is_dense:
-        _add_parities(sample, search, contrasts, max_order)
-        _add_weak_pairs(search, regression, singles)
-        _complete_tables(search, regression)
-
-    # Only now may a variable lose its own terms: they had to be there for the tests of the others.
+def _drop_needless_singles(search: Stepwise, contrasts: Contrasts, rows: Rows) -> None:
+    """A variable's own terms had to be there for the tests of the others. A uniform variable may lose them now."""
     search.protected = dict(search.terms)
-    for variable in range(len(rows.variables)):
-        if _is_nearly_uniform(rows, contrasts, variable):
+    for variable, table in enumerate(interruptible(contrasts.tables)):
+        shares = rows.shares(variable)
+        is_centred = not np.allclose(table.sum(axis=1), 0)
+        if not is_centred and shares.min() > _SCARCE_SHARE / len(shares):
             for term in contrasts.terms_on((variable,)):
                 del search.protected[term]
     search.refit()
+
+
+def select_terms(sample: Sample, rows: Rows, regression: Conditionals, max_order: int) -> Selection:
+    contrasts = regression.contrasts
+    search = _first_search(sample, regression, max_order)
+    search.converge(_MOST_ROUNDS)
+    is_sparse = max_order > 1 and not regression.is_dense
+    if is_sparse:
+        _add_parities(sample, search, contrasts, max_order)
+        _add_weak_pairs(search, regression)
+    optimism_of_tests = _optimism_of_tests(search)
+    if is_sparse:
+        _complete_tables(search, regression, max_order)
+    _drop_needless_singles(search, contrasts, rows)
     terms = list(search.terms)
-    return terms, regression.weights(terms)
+    return Selection(contrasts, terms, regression.weights(terms), len(terms) + optimism_of_tests)

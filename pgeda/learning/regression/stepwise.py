@@ -118,6 +118,11 @@ class Stepwise:
         z2 = extensions(self._contrasts, stems, self._regression.residuals(), _ENTRY_SHARE * least, most)
         return {term: value for term, value in z2.items() if term not in self.terms}
 
+    def z2(self, term: Term) -> float:
+        """The mean over the fits that the term is part of."""
+        fits = self._regression.estimates_with(term)
+        return sum(fit.z2(term) for fit in fits) / len(fits)
+
     def _stems(self) -> list[Term]:
         """What a new term may extend by one contrast: a contrast, a term, or a term less one contrast."""
         stems = {(contrast,) for contrast in range(len(self._contrasts))} | self.terms.keys()
@@ -125,7 +130,7 @@ class Stepwise:
             stems.update(combinations(term, max(len(term) - 1, 0)))
         return sorted(stem for stem in stems if len(stem) < self._max_order)
 
-    def _needed_z2(self, terms: Iterable[Term]) -> dict[Term, float]:
+    def needed_z2(self, terms: Iterable[Term]) -> dict[Term, float]:
         pairs: Counter[Scope] = Counter()
         for term in interruptible(self.terms):
             pairs.update(combinations(self._contrasts.scope(term), 2))
@@ -141,7 +146,7 @@ class Stepwise:
         """The new terms that follow the residuals closely enough, the best first."""
         z2 = self.scores(stems)
         margins = {}
-        for term, needed in self._needed_z2(z2).items():
+        for term, needed in self.needed_z2(z2).items():
             if term in self.dropped:
                 bar = _RETURN_MARGIN * self._regression.needed_z2(len(term), is_supported=False)
             else:
@@ -152,11 +157,10 @@ class Stepwise:
 
     def _prune(self) -> bool:
         """Returns whether a term was dropped."""
-        needed = self._needed_z2(term for term in self.terms if term not in self.protected)
+        needed = self.needed_z2(term for term in self.terms if term not in self.protected)
 
         def margin(term: Term) -> float:
-            fits = self._regression.estimates_with(term)
-            return sum(fit.z2(term) for fit in fits) / len(fits) / needed[term]
+            return self.z2(term) / needed[term]
 
         margins = [(margin(term), term) for term in interruptible(needed)]
         queue = sorted(entry for entry in margins if entry[0] < 1)
