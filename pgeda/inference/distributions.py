@@ -5,48 +5,54 @@ An ADF f stands for p(x) = exp(f(x)) / Z. With q = exp(g) / Z_q, KL(p || q) = ln
 
 from __future__ import annotations
 
-import contextlib
 import math
-from collections.abc import Hashable
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Literal, overload
 
 import numpy as np
 
 from pgeda._core.checks import random_generator, whole_number
-from pgeda.inference.exact.boltzmann import Evidence, Exact, conditioned, forced_states
-from pgeda.inference.exact.elimination import Elimination, InfeasibleError, TooWideError
-from pgeda.inference.sampling import ancestral
-from pgeda.inference.sampling.gibbs import GibbsRun, MixingError
+from pgeda._core.errors import InputError
+from pgeda.inference.estimation.pooling import Estimate
+from pgeda.inference.estimation.whole import Probabilities
+from pgeda.inference.exact.boltzmann import Evidence, Exact, conditioned, normalized
+from pgeda.inference.exact.elimination import InfeasibleError, TooWideError
+from pgeda.inference.exact.expectations import expected_value
+from pgeda.inference.sampling.importance import (
+    estimate_entropy,
+    estimate_kl,
+    estimate_log_partition,
+    estimate_marginals,
+)
+from pgeda.inference.sampling.independent import draw
 from pgeda.interop.coerce import Model, as_adf, as_model
-from pgeda.models.adf import ADF, adf_over
-from pgeda.models.chains import tables_only
 from pgeda.models.frames import decode, encode_as
 from pgeda.models.network import Network
-from pgeda.models.terms import evaluate, join_terms
+from pgeda.models.terms import evaluate
 
 if TYPE_CHECKING:
     import pandas as pd
 
-LARGEST_R_HAT = 1.05  # The usual bar for chains that agree.
-_PILOT_CHAINS = 256  # One group of chains.
-_PILOT_SWEEPS = (200, 1000, 5000)  # Fivefold steps, so that the failed pilots cost little beside the last.
-_BLOCK_SWEEPS = 300  # The last resort updates whole terms. Such sweeps are dear, so it gets few of them,
-_MOST_TERMS_PER_VARIABLE = 3  # and is tried only on sparse models.
+
+@contextmanager
+def _offering_an_estimate() -> Iterator[None]:
+    try:
+        yield
+    except TooWideError as error:
+        raise TooWideError(f"{error}. Pass estimate=True for an estimate with its standard error") from None
 
 
-def _normalized(model: Model) -> ADF | Network:
-    """A network's rows, which a file may hold rounded, made to sum to 1."""
-    flat = as_model(model)
-    if not isinstance(flat, Network):
-        return flat
-    starts, lengths = flat.row_spans()
-    totals = np.add.reduceat(flat.probabilities, starts)
-    return replace(flat, probabilities=flat.probabilities / np.repeat(totals, lengths))
-
-
-def log_partition(model: Model, evidence: Evidence = None) -> float:
-    """ln Z, exactly.
+@overload
+def log_partition(model: Model, evidence: Evidence = ..., *, estimate: Literal[False] = ...) -> float: ...
+@overload
+def log_partition(
+    model: Model, evidence: Evidence = ..., *, estimate: Literal[True], seed: int | None = ...
+) -> Estimate: ...
+def log_partition(
+    model: Model, evidence: Evidence = None, *, estimate: bool = False, seed: int | None = None
+) -> float | Estimate:
+    """ln Z, exactly or as an estimate.
 
     Parameters
     ----------
@@ -54,16 +60,23 @@ def log_partition(model: Model, evidence: Evidence = None) -> float:
         The distribution.
     evidence : dict, optional
         {variable: state}. The sum is over the points that agree, so for a Bayesian network this is ln P(evidence).
+    estimate : bool
+        Whether to estimate what is too wide for elimination, as `estimate_log_partition` does.
+    seed : int, optional
+        The same seed gives the same estimate.
 
     Returns
     -------
-    float
+    float or Estimate
         It is -inf if all points are forbidden.
+        With `estimate`, a named tuple of `value`, `standard_error` and `reverse`.
 
     Raises
     ------
     TooWideError
-        If elimination is out of reach. `estimate_log_partition` has no such limit.
+        If elimination is out of reach, and `estimate` is not set.
+    MixingError
+        If there is no trustworthy estimate.
 
     Examples
     --------
@@ -71,14 +84,27 @@ def log_partition(model: Model, evidence: Evidence = None) -> float:
     >>> math.isclose(pgeda.log_partition(pgeda.problems.onemax(10)), 10 * math.log(1 + math.e))
     True
     """
-    flat = _normalized(model)
+    if estimate:
+        return estimate_log_partition(model, seed=seed, evidence=evidence)
+    flat = normalized(model)
     if isinstance(flat, Network) and evidence is None:
         return 0.0
-    return Exact(flat, evidence=evidence).log_partition
+    with _offering_an_estimate():
+        return Exact(flat, evidence=evidence).log_partition
 
 
-def marginals(model: Model, evidence: Evidence = None) -> dict[Hashable, np.ndarray]:
-    """Each variable's exact probabilities.
+@overload
+def marginals(
+    model: Model, evidence: Evidence = ..., *, estimate: Literal[False] = ...
+) -> dict[Hashable, np.ndarray]: ...
+@overload
+def marginals(
+    model: Model, evidence: Evidence = ..., *, estimate: Literal[True], seed: int | None = ...
+) -> dict[Hashable, Probabilities]: ...
+def marginals(
+    model: Model, evidence: Evidence = None, *, estimate: bool = False, seed: int | None = None
+) -> dict[Hashable, np.ndarray] | dict[Hashable, Probabilities]:
+    """Each variable's probabilities, exactly or as estimates.
 
     Parameters
     ----------
@@ -86,16 +112,23 @@ def marginals(model: Model, evidence: Evidence = None) -> dict[Hashable, np.ndar
         The distribution.
     evidence : dict, optional
         {variable: state} to condition on.
+    estimate : bool
+        Whether to estimate what is too wide for elimination, as `estimate_log_partition` does.
+    seed : int, optional
+        The same seed gives the same estimate.
 
     Returns
     -------
     dict
-        For each variable's name, an array with the probability of each state.
+        For each variable's name, an array with the probability of each state. With `estimate`, a named tuple of
+        two such arrays, `value` and `standard_error`. The error is 0 in each component that is narrow enough.
 
     Raises
     ------
     TooWideError
-        If elimination is out of reach.
+        If elimination is out of reach, and `estimate` is not set.
+    MixingError
+        If there is no trustworthy estimate.
     InfeasibleError
         If every point is forbidden, or disagrees with the evidence.
 
@@ -105,26 +138,40 @@ def marginals(model: Model, evidence: Evidence = None) -> dict[Hashable, np.ndar
     >>> pgeda.marginals(pgeda.problems.parity(3), {"x0": 0, "x1": 0})["x2"].round(2).tolist()
     [0.27, 0.73]
     """
-    return Exact(model, evidence=evidence).marginals
+    if estimate:
+        return estimate_marginals(conditioned(model, evidence), random_generator(seed))
+    with _offering_an_estimate():
+        return Exact(model, evidence=evidence).marginals
 
 
-def entropy(model: Model) -> float:
-    """The exact entropy.
+@overload
+def entropy(model: Model, *, estimate: Literal[False] = ...) -> float: ...
+@overload
+def entropy(model: Model, *, estimate: Literal[True], seed: int | None = ...) -> Estimate: ...
+def entropy(model: Model, *, estimate: bool = False, seed: int | None = None) -> float | Estimate:
+    """The entropy, exactly or as an estimate.
 
     Parameters
     ----------
     model : ADF or pgmpy model
         The distribution.
+    estimate : bool
+        Whether to estimate what is too wide for elimination, as `estimate_log_partition` does.
+    seed : int, optional
+        The same seed gives the same estimate.
 
     Returns
     -------
-    float
+    float or Estimate
         In nats.
+        With `estimate`, a named tuple of `value`, `standard_error` and `reverse`.
 
     Raises
     ------
     TooWideError
-        If elimination is out of reach.
+        If elimination is out of reach, and `estimate` is not set.
+    MixingError
+        If there is no trustworthy estimate.
     InfeasibleError
         If every point is forbidden.
 
@@ -135,44 +182,17 @@ def entropy(model: Model) -> float:
     >>> round(pgeda.entropy(uniform) / math.log(2), 6)
     8.0
     """
-    return Exact(model).entropy
-
-
-def _annealed_chains(function: ADF, chains: int, sweeps: int, blocks: str, rng: np.random.Generator) -> GibbsRun:
-    seed = int(rng.integers(2**63))
-    return GibbsRun(function, chains, sweeps, seed, blocks=blocks, anneal=True)
-
-
-def _draw_by_gibbs(function: ADF, size: int, rng: np.random.Generator) -> np.ndarray:
-    """A pilot finds how long chains need to agree. Each point then ends a chain of its own, so all are independent."""
-    function.variables.empty_population(size)  # Refuses too many points before the pilots have run.
-    attempts = [(sweeps, "auto") for sweeps in _PILOT_SWEEPS]
-    if len(function.terms.is_indicator) <= _MOST_TERMS_PER_VARIABLE * function.n:
-        attempts.append((_BLOCK_SWEEPS, "terms"))
-    for sweeps, blocks in attempts:
-        r_hat, _ = _annealed_chains(function, _PILOT_CHAINS, sweeps, blocks, rng).diagnostics
-        if r_hat.max() <= LARGEST_R_HAT:
-            return _annealed_chains(function, max(size, 1), sweeps, blocks, rng).points[:, :size]
-    worst = function.names[r_hat.argmax()]
-    raise MixingError(
-        f"the model is too wide to sample exactly, and Gibbs chains do not mix: R-hat of {worst} "
-        f"stays at {r_hat.max():.3g}, above {LARGEST_R_HAT}. Try pgeda.gibbs with more sweeps or `temperatures`"
-    )
-
-
-def draw(model: ADF | Network, size: int, rng: np.random.Generator) -> np.ndarray:
-    """A population of independent draws, exact where that is within reach."""
-    if isinstance(model, Network):
-        return ancestral.draw(model, size, rng)
-    with contextlib.suppress(TooWideError):
-        return Exact(model).draw(size, rng)
-    return _draw_by_gibbs(model, size, rng)
+    if estimate:
+        return estimate_entropy(as_model(model), random_generator(seed))
+    with _offering_an_estimate():
+        return Exact(model).entropy
 
 
 def sample(model: Model, size: int, seed: int | None = None, *, evidence: Evidence = None) -> pd.DataFrame:
     """Independent draws, as a table of state names.
 
-    They are exact for a Bayesian network and where the width allows. Otherwise each ends a Gibbs chain of its own.
+    They are exact for a Bayesian network, and in each connected component whose width allows. In the others, each
+    ends a Gibbs chain of its own.
 
     Parameters
     ----------
@@ -193,7 +213,8 @@ def sample(model: Model, size: int, seed: int | None = None, *, evidence: Eviden
     Raises
     ------
     MixingError
-        If Gibbs chains are needed and their R-hat stays above 1.05.
+        If Gibbs chains are needed, and R-hat stays above 1.05 between those from random starts and those from the best
+        point found.
     InfeasibleError
         If no allowed point is found.
 
@@ -209,7 +230,17 @@ def sample(model: Model, size: int, seed: int | None = None, *, evidence: Eviden
     return decode(flat.variables, points)
 
 
-def log_likelihood(model: Model, frame: pd.DataFrame, log_z: float | None = None) -> float:
+@overload
+def log_likelihood(
+    model: Model, frame: pd.DataFrame, log_z: float | None = ..., *, estimate: Literal[False] = ...
+) -> float: ...
+@overload
+def log_likelihood(
+    model: Model, frame: pd.DataFrame, log_z: float | None = ..., *, estimate: Literal[True], seed: int | None = ...
+) -> Estimate: ...
+def log_likelihood(
+    model: Model, frame: pd.DataFrame, log_z: float | None = None, *, estimate: bool = False, seed: int | None = None
+) -> float | Estimate:
     """The mean of ln P(row) over a table.
 
     Parameters
@@ -219,17 +250,25 @@ def log_likelihood(model: Model, frame: pd.DataFrame, log_z: float | None = None
     frame : pandas.DataFrame
         A column of state names for each variable.
     log_z : float, optional
-        An estimate of ln Z, for a model that is too wide for the exact one.
+        ln Z, if it is known already.
+    estimate : bool
+        Whether to estimate what is too wide for elimination, as `estimate_log_partition` does.
+    seed : int, optional
+        The same seed gives the same estimate.
 
     Returns
     -------
-    float
+    float or Estimate
         In nats. It is -inf if the model forbids a row.
+        With `estimate`, a named tuple of `value`, `standard_error` and `reverse`. The error is that of ln Z, and
+        the reverse run starts from the table's rows.
 
     Raises
     ------
     TooWideError
-        If `log_z` is not given and elimination is out of reach.
+        If elimination is out of reach, and `estimate` is not set.
+    MixingError
+        If there is no trustworthy estimate.
 
     Examples
     --------
@@ -239,69 +278,50 @@ def log_likelihood(model: Model, frame: pd.DataFrame, log_z: float | None = None
     >>> round(math.exp(pgeda.log_likelihood(uniform, frame)), 6)
     0.25
     """
-    flat = _normalized(model)
+    flat = normalized(model)
     values = evaluate(as_adf(flat).terms, encode_as(frame, flat.variables))
+    if estimate and log_z is not None:
+        raise InputError("give either log_z or estimate=True, not both")
+    estimated = estimate_log_partition(flat, seed=seed, rows=frame) if estimate else None
+    if estimated is not None:
+        log_z = estimated.value
     log_z = log_partition(flat) if log_z is None else float(log_z)
     if log_z == -math.inf:
         raise InfeasibleError
-    return float(values.mean()) - log_z
+    mean = float(values.mean())
+    if estimated is None:
+        return mean - log_z
+    return Estimate(mean - log_z, estimated.standard_error, mean - estimated.reverse)
 
 
-def _mean_by_one_elimination(log_weights: ADF, observed: ADF) -> float:
-    def joined(weight_values: np.ndarray, observed_values: np.ndarray) -> ADF:
-        """The terms of both functions with other values, as tables."""
-        first = log_weights.terms._replace(values=weight_values, constant=0.0)
-        second = observed.terms._replace(values=observed_values, constant=0.0)
-        return tables_only(ADF.from_terms(log_weights.variables, join_terms(first, second)))
-
-    weight_values = log_weights.terms.values
-    observed_values = observed.terms.values
-    distribution = joined(weight_values, np.zeros_like(observed_values))
-    plan = Elimination(distribution.terms, forced_states(distribution))
-    probabilities = plan.marginals(distribution.terms.values).of_terms
-
-    # A probability can underflow, so whether a forbidden entry can occur is settled by a maximum.
-    forbidden = observed_values == -np.inf
-    if forbidden.any():
-        support = np.where(weight_values > -np.inf, 0.0, -np.inf)
-        most_forbidden, _ = plan.maximum(joined(support, forbidden.astype(float)).terms.values)
-        if most_forbidden > 0:
-            return -math.inf
-
-    values = joined(np.zeros_like(weight_values), observed_values).terms.values
-    return math.fsum(probabilities * np.where(values > -np.inf, values, 0.0)) + observed.terms.constant
-
-
-def _expected_value(log_weights: ADF, observed: ADF) -> float:
-    """The mean of `observed` under exp(log_weights). Its terms go in halves if together they are too wide."""
-    try:
-        return _mean_by_one_elimination(log_weights, observed)
-    except TooWideError:
-        if len(observed.scopes) <= 1:
-            raise
-    half = len(observed.scopes) // 2
-    first = adf_over(observed.variables, observed.scopes[:half], observed.tables[:half])
-    second = adf_over(observed.variables, observed.scopes[half:], observed.tables[half:])
-    return _expected_value(log_weights, first) + _expected_value(log_weights, second) + observed.terms.constant
-
-
-def kl(p: Model, q: Model) -> float:
-    """The Kullback-Leibler divergence KL(p || q), exactly, whatever the two structures.
+@overload
+def kl(p: Model, q: Model, *, estimate: Literal[False] = ...) -> float: ...
+@overload
+def kl(p: Model, q: Model, *, estimate: Literal[True], seed: int | None = ...) -> Estimate: ...
+def kl(p: Model, q: Model, *, estimate: bool = False, seed: int | None = None) -> float | Estimate:
+    """The Kullback-Leibler divergence KL(p || q), whatever the two structures.
 
     Parameters
     ----------
     p, q : ADF or pgmpy model
         The distributions. Variables and states are matched by name.
+    estimate : bool
+        Whether to estimate what is too wide for elimination, as `estimate_log_partition` does.
+    seed : int, optional
+        The same seed gives the same estimate.
 
     Returns
     -------
-    float
+    float or Estimate
         In nats. It is infinite if q forbids a point that p allows.
+        With `estimate`, a named tuple of `value`, `standard_error` and `reverse`.
 
     Raises
     ------
     TooWideError
-        If elimination is out of reach. `estimate_kl` has no such limit.
+        If elimination is out of reach, and `estimate` is not set.
+    MixingError
+        If there is no trustworthy estimate.
     InfeasibleError
         If p or q forbids every point.
 
@@ -314,11 +334,14 @@ def kl(p: Model, q: Model) -> float:
     >>> round(pgeda.kl(f, f.scaled(0)), 1)
     9.6
     """
-    first = as_adf(_normalized(p))
-    flat_q = _normalized(q)
+    if estimate:
+        return estimate_kl(p, q, seed=seed)
+    first = as_adf(normalized(p))
+    flat_q = normalized(q)
     second = as_adf(flat_q).aligned(first.variables)
     log_z = log_partition(flat_q)
     if log_z == -math.inf:
         raise InfeasibleError
-    own_entropy = Exact(first).entropy
-    return max(log_z - _expected_value(first, second) - own_entropy, 0.0)
+    own_entropy = entropy(first)
+    with _offering_an_estimate():
+        return max(log_z - expected_value(first, second) - own_entropy, 0.0)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
@@ -13,10 +14,11 @@ from pgeda._core.checks import random_generator, whole_number
 from pgeda._core.errors import InputError
 from pgeda._core.limits import MAX_TABLE_ENTRIES, MEMORY_LIMIT, check_limit
 from pgeda.inference.exact.elimination import Elimination, InfeasibleError, Marginals
-from pgeda.interop.coerce import Model, as_adf
+from pgeda.interop.coerce import Model, as_adf, as_model
 from pgeda.models.adf import ADF, adf_over
 from pgeda.models.chains import tables_only
 from pgeda.models.frames import decode
+from pgeda.models.network import Network
 from pgeda.models.terms import join_terms
 
 if TYPE_CHECKING:
@@ -50,6 +52,16 @@ def forced_states(function: ADF) -> np.ndarray:
     allowed_positions = np.where(allowed, np.arange(len(allowed)), 0)
     last_allowed = np.maximum.reduceat(allowed_positions, starts) - starts
     return np.where(allowed_count == 1, last_allowed, -1)
+
+
+def normalized(model: Model) -> ADF | Network:
+    """A network's rows, which a file may hold rounded, made to sum to 1."""
+    flat = as_model(model)
+    if not isinstance(flat, Network):
+        return flat
+    starts, lengths = flat.row_spans()
+    totals = np.add.reduceat(flat.probabilities, starts)
+    return replace(flat, probabilities=flat.probabilities / np.repeat(totals, lengths))
 
 
 def conditioned(model: Model, evidence: Evidence) -> ADF:

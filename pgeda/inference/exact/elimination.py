@@ -88,7 +88,7 @@ def _message_strides(tree: CliqueTree, cardinalities: np.ndarray) -> np.ndarray:
     return np.rint(np.exp2(log_strides)).astype(np.int64)
 
 
-def _fill_buckets(terms: Terms, fixed: np.ndarray, sets: Hypergraph, tree: CliqueTree) -> Buckets:
+def fill_buckets(terms: Terms, fixed: np.ndarray, sets: Hypergraph, tree: CliqueTree) -> Buckets:
     """Put each factor in the bucket of its first variable. Those of no free variable go in an extra one, the last."""
     n = len(fixed)
     is_free = fixed[terms.scope] < 0
@@ -141,7 +141,7 @@ class Elimination:
         self.fixed = np.where(terms.cardinalities == 1, 0, fixed)
         sets = free_sets(terms, self.fixed)
         self.tree = _within_reach(tree or best_tree(sets))
-        self._buckets = _fill_buckets(terms, self.fixed, sets, self.tree)
+        self._buckets = fill_buckets(terms, self.fixed, sets, self.tree)
         self._scalars = self._buckets.inputs[self._buckets.input_start[-2] :]  # Their sum is the answer.
         self._term_start = _clamped_starts(terms, self.fixed)
         self._message_size = self.tree.message_size.astype(np.int64)
@@ -187,6 +187,11 @@ class Elimination:
             runs = np.split(self._schedule, cuts)
         backwards = [run[::-1].copy() for run in reversed(runs)]
         return [(run, offsets(self._work[run])) for run in backwards]
+
+    def fits_memory(self, keeps_messages: bool) -> bool:
+        """Whether there is room for ln Z, or with `keeps_messages` for draws and marginals too."""
+        entries = self._reused.length + (self._kept.length if keeps_messages else 0)
+        return _FLOAT_BYTES * entries <= self.memory_limit
 
     def _require_memory(self, size: float) -> None:
         if size > self.memory_limit:

@@ -58,6 +58,23 @@ def _add_products(fields: Fields, variable: int, bits: np.ndarray, field: np.nda
             field[lane] += coefficient * abs((head[lane] - head_negated) * (row[lane] - negated))
 
 
+@inlined
+def find_field(fields: Fields, variable: int, bits: np.ndarray, field: np.ndarray, partial: np.ndarray) -> None:
+    """Write a bit's field in each lane. `partial` is scratch."""
+    start = np.int64(fields.neighbour_start[variable])
+    bias = fields.bias[variable]
+    for at in range(start, np.int64(fields.neighbour_start[variable + 1]), NEIGHBOURS_AT_ONCE):
+        near = fields.neighbours[at:]
+        weight = fields.weights[at:]
+        # As tuples they stay in registers, where writes to `field` cannot change them.
+        rows = (bits[near[0]], bits[near[1]], bits[near[2]], bits[near[3]])
+        by = (weight[0], weight[1], weight[2], weight[3])
+        for lane in range(len(field)):
+            pull = by[0] * rows[0][lane] + by[1] * rows[1][lane] + by[2] * rows[2][lane] + by[3] * rows[3][lane]
+            field[lane] = pull + (bias if at == start else field[lane])
+    _add_products(fields, variable, bits, field, partial)
+
+
 @reordering
 def _sweep_lanes(
     fields: Fields,
@@ -74,18 +91,7 @@ def _sweep_lanes(
     lanes = len(field)
     for _ in range(sweeps):
         for variable in order:
-            start = np.int64(fields.neighbour_start[variable])
-            bias = fields.bias[variable]
-            for at in range(start, np.int64(fields.neighbour_start[variable + 1]), NEIGHBOURS_AT_ONCE):
-                near = fields.neighbours[at:]
-                weight = fields.weights[at:]
-                # As tuples they stay in registers, where writes to `field` cannot change them.
-                rows = (bits[near[0]], bits[near[1]], bits[near[2]], bits[near[3]])
-                by = (weight[0], weight[1], weight[2], weight[3])
-                for lane in range(lanes):
-                    pull = by[0] * rows[0][lane] + by[1] * rows[1][lane] + by[2] * rows[2][lane] + by[3] * rows[3][lane]
-                    field[lane] = pull + (bias if at == start else field[lane])
-            _add_products(fields, variable, bits, field, partial)
+            find_field(fields, variable, bits, field, partial)
             own = bits[variable]
             key = random_word(stream)
             for lane in range(lanes):  # A loop of its own: one long chain of operations would stall the CPU.
@@ -132,11 +138,21 @@ def _sweep_chain(
             bits[variable] = np.float32(beta * field > noise[step])
 
 
-def _aligned_rows(rows: int, lanes: int) -> np.ndarray:
+def aligned_rows(rows: int, lanes: int) -> np.ndarray:
     """float32 that starts on a cache line: a vector that straddles two costs double."""
     buffer = np.empty(rows * lanes + _LINE_FLOATS, np.float32)
     skipped = (-buffer.ctypes.data % _LINE_BYTES) // buffer.itemsize
     return buffer[skipped : skipped + rows * lanes].reshape(rows, lanes)
+
+
+def sweep_work(fields: Fields, bits: int) -> float:
+    """The cost in one lane of a sweep over so many bits."""
+    return (
+        _WORK_PER_BIT * bits
+        + _WORK_PER_NEIGHBOUR * len(fields.neighbours)
+        + _WORK_PER_LITERAL * len(fields.literals)
+        + 1
+    )
 
 
 class BinarySweeper:
@@ -147,12 +163,7 @@ class BinarySweeper:
         self._order = order.astype(np.uint32)
         self._unit = unit
         self._sweeps_per_turn = max(_LOOKUPS_PER_TURN // lookups_per_sweep, 1)
-        self.work_per_lane = (
-            _WORK_PER_BIT * len(order)
-            + _WORK_PER_NEIGHBOUR * len(fields.neighbours)
-            + _WORK_PER_LITERAL * len(fields.literals)
-            + 1
-        )
+        self.work_per_lane = sweep_work(fields, len(order))
         rows_read = np.diff(fields.neighbour_start + fields.literal_start[fields.product_start])
         self._work_start = offsets(np.ceil(_COLD_WORK_PER_ROW * rows_read[order]).astype(np.int64))
 
@@ -176,7 +187,7 @@ class BinarySweeper:
     def _run_in_lanes(self, points: np.ndarray, betas: np.ndarray, sweeps: int, stream: np.ndarray) -> None:
         n, chains = points.shape
         lanes = math.ceil(chains / _LINE_FLOATS) * _LINE_FLOATS
-        rows = _aligned_rows(n + 4, lanes)
+        rows = aligned_rows(n + 4, lanes)
         bits = rows[:n]
         rows[n:] = 0
         lane_betas, field, partial, noise = rows[n:]

@@ -13,6 +13,7 @@ import numpy as np
 from pgeda._core.streams import random_stream
 from pgeda.inference.exact.elimination import InfeasibleError
 from pgeda.inference.sampling import ancestral
+from pgeda.inference.sampling.set_moves import SetUpdates
 from pgeda.inference.sampling.updates import Updates, forbidding_terms, local_ranges, softened
 from pgeda.models.adf import ADF
 from pgeda.models.network import Network
@@ -31,14 +32,20 @@ def dispersed(function: ADF, size: int, rng: np.random.Generator) -> np.ndarray:
     return ancestral.draw(uniform, size, rng)
 
 
-def penalty_stages(terms: Terms, fixed: np.ndarray, blocks: Sequence[Sequence[int]]) -> list[Updates]:
-    """Updates under rising penalties on the forbidden entries, or just one if no free variable is constrained."""
+def penalty_stages(terms: Terms, fixed: np.ndarray, blocks: Sequence[Sequence[int]], by_sets: bool) -> list[Updates]:
+    """Updates under rising penalties on the forbidden entries, or just one if no free variable is constrained.
+
+    With `by_sets` the last stage also redraws narrow sets.
+    """
+    last_kind = SetUpdates if by_sets else Updates
     if not len(forbidding_terms(terms, fixed)):
-        return [Updates(softened(terms, 0.0), fixed, blocks)]
+        return [last_kind(softened(terms, 0.0), fixed, blocks)]
     # No allowed change of a block outweighs the last penalty, so an allowed chain stays allowed.
-    largest_change = local_ranges(terms).max() * max(map(len, blocks), default=1)
+    ranges = local_ranges(terms)
+    largest_change = ranges.sum() if by_sets else ranges.max() * max(map(len, blocks), default=1)
     penalties = np.geomspace(1, largest_change + _PENALTY_MARGIN, _PENALTY_STAGES)
-    return [Updates(softened(terms, penalty), fixed, blocks) for penalty in penalties]
+    stages = [Updates(softened(terms, penalty), fixed, blocks) for penalty in penalties[:-1]]
+    return [*stages, last_kind(softened(terms, penalties[-1]), fixed, blocks)]
 
 
 def beta_ladder(updates: Updates, temperatures: int) -> np.ndarray:
@@ -56,12 +63,16 @@ class Sampler(NamedTuple):
 
 
 class ChainGroup:
-    """The replicas of some chains, each in a lane of one population."""
+    """The replicas of some chains, each in a lane of one population. They start dispersed, or all at `start`."""
 
-    def __init__(self, sampler: Sampler, chains: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, sampler: Sampler, chains: int, rng: np.random.Generator, start: np.ndarray | None = None
+    ) -> None:
         self._sampler = sampler
         self._rng = rng
         self._points = dispersed(sampler.function, chains * len(sampler.ladder), rng)
+        if start is not None:
+            self._points[:] = start[:, None]
         self._stream = random_stream(rng)
         self._betas = np.repeat(sampler.ladder, chains)
         self._lanes = np.arange(self._points.shape[1]).reshape(-1, chains)  # For each temperature of each chain.

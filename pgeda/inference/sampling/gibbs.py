@@ -41,12 +41,19 @@ def _chosen_blocks(function: ADF, fixed: np.ndarray, blocks: BlockChoice) -> Seq
         for block in positions:
             require_distinct("the variables of a block", block)
         return positions
-    one_of("blocks", blocks, ["auto", "terms", "none"])
-    if blocks == "auto":
+    one_of("blocks", blocks, ["auto", "terms", "sets", "none"])
+    if blocks in ("auto", "sets"):
         return term_blocks(function, forbidding_terms(function.terms, fixed))
     if blocks == "terms":
         return term_blocks(function, range(len(function.terms.is_indicator)))
     return []
+
+
+def sampler_for(function: ADF, blocks: BlockChoice, anneal: bool, temperatures: int = 1) -> Sampler:
+    fixed = forced_states(function)
+    by_sets = isinstance(blocks, str) and blocks == "sets"
+    stages = penalty_stages(function.terms, fixed, _chosen_blocks(function, fixed, blocks), by_sets)
+    return Sampler(function, stages, beta_ladder(stages[-1], temperatures), anneal)
 
 
 class GibbsRun:
@@ -108,9 +115,7 @@ class GibbsRun:
         random_generator(seed)  # Refuses a bad seed.
         self.seed = np.random.SeedSequence(seed).entropy
 
-        fixed = forced_states(function)
-        stages = penalty_stages(function.terms, fixed, _chosen_blocks(function, fixed, blocks))
-        self._sampler = Sampler(function, stages, beta_ladder(stages[-1], temperatures), anneal)
+        self._sampler = sampler_for(function, blocks, anneal, temperatures)
 
     def _replay(self, summarize: Callable[[ChainGroup], Summary]) -> list[Summary]:
         """Take each group of chains from its start to where its draws begin, and hand it to `summarize`."""
@@ -223,8 +228,10 @@ def gibbs(
         Every `thin`-th of the other sweeps is a draw.
     evidence : dict, optional
         {variable: state} to condition on.
-    blocks : {"auto", "terms", "none"} or list of lists
+    blocks : {"auto", "terms", "sets", "none"} or list of lists
         The variables to update jointly. "terms" takes every small scope, and "auto" those of the terms with zeros.
+        "sets" also redraws large sets of low width by elimination. Such a sweep costs hundreds of plain ones, and
+        crosses barriers that they cannot.
     anneal : bool
         Whether beta rises from 0 during the burn-in.
     temperatures : int

@@ -1,158 +1,177 @@
-"""ln Z beyond the reach of elimination, by annealed importance sampling (Neal 2001).
+"""Estimates with their errors, for distributions of any width. The method is in `estimation/`.
 
-Chains start uniform, at beta = 0, and beta rises to 1 with a Gibbs sweep after each step. A chain's log weight is
-the sum of (the rise of beta) * f(x) over the steps. The mean weight estimates Z / Z_0 without bias, where Z_0 is the
-number of points. From beta = 1 back to 0 it estimates the inverse.
+With p = exp(f) / Z_p and q = exp(g) / Z_q, H(p) = ln Z_p - E_p[f] and KL(p || q) = E_p[f - g] - ln Z_p + ln Z_q.
 """
 
 from __future__ import annotations
 
+import contextlib
 import math
-from itertools import pairwise
-from typing import NamedTuple
+from collections.abc import Callable, Hashable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pgeda._core.arrays import offsets
 from pgeda._core.checks import random_generator, whole_number
-from pgeda._core.errors import InputError
-from pgeda._core.streams import random_stream
-from pgeda.inference.exact.boltzmann import forced_states
-from pgeda.inference.sampling.chains import dispersed
-from pgeda.inference.sampling.updates import Updates, forbidding_terms, local_ranges, softened, term_blocks
+from pgeda._core.limits import MAX_POPULATION_ENTRIES, check_limit
+from pgeda.inference.estimation.pooling import Effort, Estimate
+from pgeda.inference.estimation.whole import DRAWS_PER_CHAIN, Estimated, Probabilities
+from pgeda.inference.exact.boltzmann import Evidence, conditioned, normalized
+from pgeda.inference.exact.components import affordable_plan
+from pgeda.inference.exact.elimination import Elimination, TooWideError
+from pgeda.inference.exact.expectations import expected_value
+from pgeda.inference.sampling import ancestral
 from pgeda.interop.coerce import Model, as_adf
 from pgeda.models.adf import ADF
-from pgeda.models.terms import evaluate
+from pgeda.models.frames import encode_as
+from pgeda.models.network import Network
 
-_PENALTY_MARGIN = 20.0  # At beta = 1, a change that breaks a constraint has odds of exp(-20) at most.
-_SCHEDULE_POWER = 2  # The steps are shortest near beta = 0, where the penalties make f vary most.
-_STEPS_PER_MIXING_SWEEP = 4  # Before the reverse run, sweeps at beta = 1 let the resampled copies drift apart.
+if TYPE_CHECKING:
+    import pandas as pd
 
-
-class Estimate(NamedTuple):
-    """An estimate with its standard error, and the same from annealing in reverse.
-
-    For ln Z the forward run tends to be too low and the reverse run too high: a gap between them of more than a
-    few standard errors calls for more steps.
-    """
-
-    value: float
-    standard_error: float
-    reverse: float
-
-    def __float__(self) -> float:
-        return self.value
+_MOST_STEPS = 10**7  # Hours for the smallest model. The schedule alone takes memory in proportion.
+_ZERO = Estimate(0.0, 0.0, 0.0)
 
 
-class Annealed(NamedTuple):
-    """The estimate of ln Z, and the forward run's last points with their normalized weights."""
-
-    log_partition: Estimate
-    points: np.ndarray
-    weights: np.ndarray
-
-
-def _log_mean(logs: np.ndarray) -> float:
-    return float(np.logaddexp.reduce(logs)) - math.log(len(logs))
+def _effort(chains: int, steps: int | None, max_width: int | None = None) -> Effort:
+    if steps is not None:
+        check_limit("steps", whole_number("steps", steps), _MOST_STEPS)
+    if max_width is not None:
+        whole_number("max_width", max_width, 0)
+    return Effort(whole_number("chains", chains, 2), steps, max_width)
 
 
-def _unconstrain(points: np.ndarray, function: ADF, fixed: np.ndarray, rng: np.random.Generator) -> None:
-    """Spread the free variables over their forbidden states too, since no penalty counts at beta = 0."""
-    sizes = function.cardinalities
-    allows_all = np.logical_and.reduceat(function.allowed_states(), offsets(sizes)[:-1])
-    for variable in np.flatnonzero((fixed < 0) & ~allows_all):
-        points[variable] = rng.integers(sizes[variable], size=points.shape[1])
+def estimate_log_partition(
+    model: Model,
+    chains: int = 256,
+    steps: int | None = None,
+    seed: int | None = None,
+    *,
+    evidence: Evidence = None,
+    max_width: int | None = None,
+    rows: pd.DataFrame | None = None,
+) -> Estimate:
+    """ln Z at any width, with a standard error, or a refusal.
 
-
-def _follow(betas: np.ndarray, updates: Updates, points: np.ndarray, stream: np.ndarray) -> np.ndarray:
-    """Take the points along a path of betas, in place. Returns their log weights."""
-    terms = updates.terms._replace(constant=0.0)
-    logs = np.zeros(points.shape[1])
-    for before, after in pairwise(betas):
-        logs += (after - before) * evaluate(terms, points)
-        updates.run(points, after, 1, stream)
-    return logs
-
-
-def anneal(function: ADF, chains: int, steps: int, rng: np.random.Generator) -> Annealed:
-    whole_number("chains", chains, 2)
-    betas = np.linspace(0, 1, whole_number("steps", steps) + 1) ** _SCHEDULE_POWER
-    terms = function.terms
-    fixed = forced_states(function)
-    # Constraints are penalties on the way, and a chain that ends by breaking one has weight 0.
-    penalized = softened(terms, local_ranges(terms).max() + _PENALTY_MARGIN)
-    updates = Updates(penalized, fixed, term_blocks(function, forbidding_terms(terms, fixed)))
-    points = dispersed(function, chains, rng)
-    stream = random_stream(rng)
-    _unconstrain(points, function, fixed, rng)
-
-    forward = _follow(betas, updates, points, stream)
-    forward[evaluate(terms, points) == -np.inf] = -np.inf
-    if forward.max() == -np.inf:
-        raise InputError("no chain ended at an allowed point: there is none, or it needs more steps")
-    weights = np.exp(forward - np.logaddexp.reduce(forward))
-    weights /= weights.sum()
-
-    resampled = np.ascontiguousarray(points[:, rng.choice(chains, chains, p=weights)])
-    updates.run(resampled, 1.0, steps // _STEPS_PER_MIXING_SWEEP, stream)
-    reverse = _follow(betas[::-1], updates, resampled, stream)
-
-    log_z_at_start = float(np.log(terms.cardinalities[fixed < 0]).sum()) + terms.constant
-    estimate = Estimate(
-        value=log_z_at_start + _log_mean(forward),
-        standard_error=float(weights.std(ddof=1) * math.sqrt(chains)),
-        reverse=log_z_at_start - _log_mean(reverse),
-    )
-    return Annealed(estimate, points, weights)
-
-
-def estimate_log_partition(model: Model, chains: int = 256, steps: int = 2000, seed: int | None = None) -> Estimate:
-    """ln Z by annealed importance sampling, at any width.
+    It is exact for each connected component that elimination can afford, once the evidence and the zeros have fixed
+    what they can. The others are estimated by importance sampling along several paths.
 
     Parameters
     ----------
     model : ADF or pgmpy model
         The distribution.
     chains : int
-        The number of chains, at least 2.
-    steps : int
-        The values of beta on the way from 0 to 1.
+        The number of chains, over all paths. Fewer than 64 count as 64.
+    steps : int, optional
+        The values of beta on the way from 0 to 1. By default they are raised from 200 until the error is 0.1, for a
+        few seconds at most, or for half a minute while there is no trustworthy figure.
     seed : int, optional
         The same seed gives the same estimate.
+    evidence : dict, optional
+        {variable: state}. The sum is over the points that agree.
+    max_width : int, optional
+        The most variables in a message of any elimination.
+    rows : pandas.DataFrame, optional
+        Points that are believed typical, such as a learned model's data. Their modes are counted, and the reverse run
+        starts from them.
 
     Returns
     -------
     Estimate
         A named tuple of `value`, `standard_error` and `reverse`. `value` tends to be too low, and `reverse`, from
-        annealing back, too high. A gap of more than a few standard errors calls for more steps.
+        running the paths backwards, too high. The error allows for their gap, and is 0 if the value is exact. A
+        `reverse` far below `value` means that the rows are not typical of the model.
 
     Raises
     ------
-    InputError
-        If no chain ends at an allowed point.
+    MixingError
+        If a component's error stays above 1, or a few points carry all of its weight.
 
     Examples
     --------
     >>> import pgeda
-    >>> f = pgeda.problems.ising(4)
-    >>> estimate = pgeda.estimate_log_partition(f, steps=200, seed=1)
-    >>> abs(estimate.value - pgeda.log_partition(f)) < 4 * estimate.standard_error
+    >>> f = pgeda.problems.ising(6)
+    >>> pgeda.estimate_log_partition(f).standard_error
+    0.0
+    >>> estimate = pgeda.estimate_log_partition(f, seed=1, max_width=2)
+    >>> abs(estimate.value - pgeda.log_partition(f)) < 3 * estimate.standard_error < 0.3
     True
     """
-    return anneal(as_adf(model), chains, steps, random_generator(seed)).log_partition
+    effort = _effort(chains, steps, max_width)
+    rng = random_generator(seed)
+    flat = normalized(model)
+    points = None if rows is None else encode_as(rows, flat.variables)
+    if isinstance(flat, Network) and evidence is None:
+        return _ZERO
+    return Estimated(conditioned(flat, evidence), effort, rng, points).log_partition
 
 
-def estimate_kl(p: Model, q: Model, chains: int = 256, steps: int = 2000, seed: int | None = None) -> Estimate:
-    """KL(p || q) by annealed importance sampling of both, at any width.
+def estimate_marginals(function: ADF, rng: np.random.Generator) -> dict[Hashable, Probabilities]:
+    flat = Estimated(function, Effort(), rng, keeps_messages=True).marginals()
+    cuts = offsets(function.cardinalities)[1:-1]
+    by_variable = map(Probabilities, np.split(flat.value, cuts), np.split(flat.standard_error, cuts))
+    return dict(zip(function.names, by_variable))
+
+
+def _plan_or_refuse(function: ADF) -> Elimination:
+    plan = affordable_plan(function, None, keeps_messages=True)
+    if plan is None:
+        raise TooWideError("elimination would take too long")
+    return plan
+
+
+class _Source:
+    """A distribution to take means under: its ln Z, and draws in which each of `chains` lanes is a chain."""
+
+    def __init__(self, model: ADF | Network, effort: Effort, rng: np.random.Generator) -> None:
+        self.function = as_adf(model)
+        self._chains = effort.chains
+        size = effort.chains * DRAWS_PER_CHAIN
+        check_limit("draws x variables", size * self.function.n, MAX_POPULATION_ENTRIES)
+        if isinstance(model, Network):
+            self.log_partition = _ZERO
+            self.points = ancestral.draw(model, size, rng)
+            self.is_narrow = affordable_plan(self.function, None, keeps_messages=True) is not None
+            self._effective_chains = float(effort.chains)
+        else:
+            whole = Estimated(model, effort, rng, keeps_messages=True)
+            self.log_partition = whole.log_partition
+            self.points = whole.draws()
+            self.is_narrow = whole.is_exact
+            self._effective_chains = whole.effective_chains
+
+    def mean(self, observed: Callable[[np.ndarray], np.ndarray]) -> tuple[float, float]:
+        """Of a function of populations, with its standard error."""
+        by_chain = observed(self.points).reshape(-1, self._chains).mean(axis=0)
+        if not np.isfinite(by_chain).all():
+            return float(by_chain.mean()), 0.0
+        return float(by_chain.mean()), math.sqrt(by_chain.var(ddof=1) / self._effective_chains)
+
+    def exact_mean(self, observed: ADF) -> float:
+        return expected_value(self.function, observed, _plan_or_refuse)
+
+
+def estimate_entropy(model: ADF | Network, rng: np.random.Generator) -> Estimate:
+    source = _Source(normalized(model), Effort(), rng)
+    log_z = source.log_partition
+    mean, error = source.mean(source.function.evaluate)
+    if source.is_narrow:
+        with contextlib.suppress(TooWideError):
+            mean = source.exact_mean(source.function)
+            error = 0.0
+    return Estimate(log_z.value - mean, math.hypot(log_z.standard_error, error), log_z.reverse - mean)
+
+
+def estimate_kl(p: Model, q: Model, chains: int = 256, steps: int | None = None, seed: int | None = None) -> Estimate:
+    """KL(p || q) at any width, with a standard error. It is exact if elimination can afford both.
 
     Parameters
     ----------
     p, q : ADF or pgmpy model
         The distributions. Variables and states are matched by name.
-    chains : int
-        The number of chains for each, at least 2.
-    steps : int
-        The values of beta on the way from 0 to 1.
+    chains, steps : int, optional
+        For each, as in `estimate_log_partition`.
     seed : int, optional
         The same seed gives the same estimate.
 
@@ -164,32 +183,46 @@ def estimate_kl(p: Model, q: Model, chains: int = 256, steps: int = 2000, seed: 
 
     Raises
     ------
-    InputError
-        If no chain ends at an allowed point.
+    MixingError
+        If either ln Z has no trustworthy estimate.
+    InfeasibleError
+        If p or q forbids every point.
 
     Examples
     --------
     >>> import pgeda
     >>> p = pgeda.problems.ising(4)
-    >>> estimate = pgeda.estimate_kl(p, p.scaled(0.5), steps=200, seed=1)
-    >>> abs(estimate.value - pgeda.kl(p, p.scaled(0.5))) < 4 * estimate.standard_error
+    >>> estimate = pgeda.estimate_kl(p, p.scaled(0.5), seed=1)
+    >>> round(estimate.value - pgeda.kl(p, p.scaled(0.5)), 9) == estimate.standard_error == 0
     True
     """
-    first = as_adf(p)
-    second = as_adf(q).aligned(first.variables)
+    effort = _effort(chains, steps)
     rng = random_generator(seed)
-    log_z_p, points, weights = anneal(first, chains, steps, rng)
-    log_z_q = anneal(second, chains, steps, rng).log_partition
+    flat_p = normalized(p)
+    flat_q = normalized(q)
+    own_q = as_adf(flat_q)
+    second = own_q.aligned(flat_p.variables)
+    source = _Source(flat_p, effort, rng)
+    first = source.function
 
-    points = points[:, weights > 0]
-    weights = weights[weights > 0]
-    gaps = evaluate(first.terms, points) - evaluate(second.terms, points)
-    if gaps.max() == np.inf:
+    log_z_p = source.log_partition
+    log_z_q = _ZERO
+    if not isinstance(flat_q, Network):
+        # q is meant to be like p, so p's points tell where its modes may be.
+        rows = source.points if second is own_q else None
+        whole_q = Estimated(own_q, effort, rng, rows)
+        whole_q.require_feasible()
+        log_z_q = whole_q.log_partition
+
+    gap, error = source.mean(lambda points: first.evaluate(points) - second.evaluate(points))
+    if source.is_narrow and not log_z_q.standard_error:
+        with contextlib.suppress(TooWideError):
+            gap = source.exact_mean(first) - source.exact_mean(second)
+            error = 0.0
+    if gap == math.inf:
         return Estimate(math.inf, 0.0, math.inf)
-    mean_gap = float(weights @ gaps)
-    gap_error = np.linalg.norm(weights * (gaps - mean_gap))
     return Estimate(
-        value=mean_gap - log_z_p.value + log_z_q.value,
-        standard_error=math.hypot(gap_error, log_z_p.standard_error, log_z_q.standard_error),
-        reverse=mean_gap - log_z_p.reverse + log_z_q.reverse,
+        value=max(gap - log_z_p.value + log_z_q.value, 0.0),
+        standard_error=math.hypot(error, log_z_p.standard_error, log_z_q.standard_error),
+        reverse=max(gap - log_z_p.reverse + log_z_q.reverse, 0.0),
     )

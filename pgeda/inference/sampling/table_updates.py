@@ -1,6 +1,7 @@
 """Gibbs updates for any variables, one block at a time, by looking the terms up.
 
-A block's joint state is drawn with weight exp(beta * the sum of the terms that touch the block).
+A block's joint state is drawn with weight exp(beta * the sum of the terms that touch the block). A tilt multiplies
+that by a weight for each member's state, which may differ from lane to lane.
 """
 
 from __future__ import annotations
@@ -25,6 +26,8 @@ _WORK_PER_STATE = 3  # Its exponential, and its part in the draw.
 
 _OVERHEAD_LANES = 48  # Finding a term's entries, with cache misses, costs about as much as so many more lanes.
 _LARGEST_LOG2_STATES = 99  # Far past any limit, and still a number that can be shown.
+
+NO_TILT = np.zeros((0, 0), np.float32)
 
 
 class Blocks(NamedTuple):
@@ -85,6 +88,8 @@ def _sweep(
     blocks: Blocks,
     points: np.ndarray,
     betas: np.ndarray,
+    tilt: np.ndarray,
+    state_start: np.ndarray,
     sweeps: int,
     stream: np.ndarray,
 ) -> None:
@@ -115,6 +120,10 @@ def _sweep(
             for state in range(joint_states):
                 for lane in range(lanes):
                     table[state, lane] *= betas[lane]
+                for member in members[: len(members) if len(tilt) else 0]:
+                    row = state_start[member] + state // block_stride[member] % terms.cardinalities[member]
+                    for lane in range(lanes):
+                        table[state, lane] += tilt[row, lane]
             pick_states(table, stream, random_words, running, threshold, picked)
 
             for member in members:
@@ -139,6 +148,7 @@ class TableSweeper:
         check_limit("joint states of a block", round(2 ** min(most_bits, _LARGEST_LOG2_STATES)), MAX_STATES)
         self._terms = terms
         self._blocks = blocks
+        self._state_start = offsets(terms.cardinalities)
         check_deadline()
         self._near = incidence(terms)
         check_deadline()
@@ -154,8 +164,11 @@ class TableSweeper:
         slots_read = np.add.reduceat(slots_near[blocks.members], first_members)
         self._work_start = offsets((states * work_per_state + slots_read).astype(np.int64))
 
-    def run(self, points: np.ndarray, betas: np.ndarray, sweeps: int, stream: np.ndarray) -> None:
+    def run(
+        self, points: np.ndarray, betas: np.ndarray, sweeps: int, stream: np.ndarray, tilt: np.ndarray = NO_TILT
+    ) -> None:
+        """`tilt` has a log weight for each state of each variable in turn and each point."""
         lanes = points.shape[1] + _OVERHEAD_LANES
         for passes, part in pacing.passes_in_parts(sweeps, self._work_start, lanes):
             blocks = Blocks(self._blocks.start[part.start : part.stop + 1], self._blocks.members)
-            _sweep(self._terms, self._near, blocks, points, betas, len(passes), stream)
+            _sweep(self._terms, self._near, blocks, points, betas, tilt, self._state_start, len(passes), stream)

@@ -1,0 +1,1 @@
+"""ln Z and weighted points of a component that is too wide for elimination."""

@@ -1,0 +1,102 @@
+"""Independent draws from any distribution: exact for its narrow parts, and the ends of Gibbs chains for the others.
+
+A pilot finds which moves, and how many sweeps, make chains agree. Chains from dispersed starts also agree if they all
+miss the same narrow mode, so half of the pilot's chains start at the best point that the scouts have found.
+"""
+
+import contextlib
+from collections.abc import Iterator
+
+import numpy as np
+
+from pgeda.inference.estimation.moves import Moves, penalized
+from pgeda.inference.estimation.scouts import cold_points
+from pgeda.inference.exact.boltzmann import Exact
+from pgeda.inference.exact.components import Part, split
+from pgeda.inference.exact.elimination import InfeasibleError, TooWideError
+from pgeda.inference.sampling import ancestral
+from pgeda.inference.sampling.chains import ChainGroup
+from pgeda.inference.sampling.diagnostics import BatchMeans
+from pgeda.inference.sampling.gibbs import GibbsRun, MixingError, sampler_for
+from pgeda.inference.sampling.set_moves import is_sparse
+from pgeda.models.adf import ADF
+from pgeda.models.network import Network
+from pgeda.models.variables import Variables
+
+LARGEST_R_HAT = 1.05  # The usual bar for chains that agree.
+_PILOT_CHAINS = 128  # From each kind of start.
+_PILOT_SWEEPS = (200, 1000, 5000)  # Fivefold steps, so that the failed pilots cost little beside the last.
+_SET_SWEEPS = (40, 200)  # These are dear. With fewer, R-hat's own noise would pass the bar.
+_BLOCK_SWEEPS = 300  # The last resort updates whole terms. Such sweeps are dear, so it gets few of them,
+_MOST_TERMS_PER_VARIABLE = 3  # and is tried only on sparse models.
+_SCOUTS = 64
+_SCOUT_SWEEPS = 50
+
+
+def _attempts(function: ADF) -> Iterator[tuple[int, str]]:
+    """Sweeps and blocks, the cheapest first."""
+    yield from ((sweeps, "auto") for sweeps in _PILOT_SWEEPS)
+    if is_sparse(function.terms):
+        yield from ((sweeps, "sets") for sweeps in _SET_SWEEPS)
+    if len(function.terms.is_indicator) <= _MOST_TERMS_PER_VARIABLE * function.n:
+        yield _BLOCK_SWEEPS, "terms"
+
+
+def _best_point(function: ADF, rng: np.random.Generator) -> np.ndarray | None:
+    scouts = cold_points(function, Moves(penalized(function.terms), [], rng), _SCOUTS, _SCOUT_SWEEPS, rng)
+    values = function.evaluate(scouts)
+    return scouts[:, values.argmax()] if values.max() > -np.inf else None
+
+
+def _pilot_r_hat(
+    function: ADF, sweeps: int, blocks: str, best: np.ndarray | None, rng: np.random.Generator
+) -> np.ndarray:
+    sampler = sampler_for(function, blocks, anneal=True)
+    half = sweeps // 2
+    dispersed = ChainGroup(sampler, _PILOT_CHAINS, rng)
+    dispersed.burn_in(half)
+    others = ChainGroup(sampler, _PILOT_CHAINS, rng, best)
+    if best is None:
+        others.burn_in(half)
+    else:
+        others.advance(half)
+    batch_means = BatchMeans(function.variables, 2 * _PILOT_CHAINS, half)
+    return batch_means.diagnostics([batch_means.sums(group.draws(half, 1)) for group in (dispersed, others)]).r_hat
+
+
+def _draw_by_gibbs(part: Part, whole: Variables, size: int, rng: np.random.Generator) -> np.ndarray:
+    """Each point ends a chain of its own, so all are independent."""
+    function = part.function
+    best = _best_point(function, rng)
+    r_hat = None
+    for sweeps, blocks in _attempts(function):
+        with contextlib.suppress(InfeasibleError):  # Longer chains, or other moves, may still reach an allowed point.
+            r_hat = _pilot_r_hat(function, sweeps, blocks, best, rng)
+            if r_hat.max() <= LARGEST_R_HAT:
+                seed = int(rng.integers(2**63))
+                chains = max(size, _PILOT_CHAINS)
+                return GibbsRun(function, chains, sweeps, seed, blocks=blocks, anneal=True).points[:, :size]
+    if r_hat is None:
+        raise InfeasibleError("the model is too wide to sample exactly, and no Gibbs chain reached an allowed point")
+    worst = whole.names[part.variables[r_hat.argmax()]]
+    raise MixingError(
+        f"the model is too wide to sample exactly, and Gibbs chains do not mix: R-hat of {worst} stays at "
+        f"{r_hat.max():.3g}, above {LARGEST_R_HAT}, over chains from random starts and from the best point found. "
+        "Try pgeda.gibbs with more sweeps or `temperatures`"
+    )
+
+
+def draw(model: ADF | Network, size: int, rng: np.random.Generator) -> np.ndarray:
+    """A population of independent draws, exact where that is within reach."""
+    if isinstance(model, Network):
+        return ancestral.draw(model, size, rng)
+    with contextlib.suppress(TooWideError):
+        return Exact(model).draw(size, rng)
+    parted = split(model, keeps_messages=True)
+    if parted.constant == -np.inf:
+        raise InfeasibleError
+    points = parted.population(model.variables, size)
+    for part in parted.parts:
+        is_wide = part.plan is None
+        points[part.variables] = _draw_by_gibbs(part, model.variables, size, rng) if is_wide else part.draw(size, rng)
+    return points
