@@ -13,12 +13,9 @@ import numpy as np
 
 from pgeda._core import pacing
 from pgeda._core.arrays import take
+from pgeda.inference.estimation.anchors import Anchors
 from pgeda.inference.estimation.moves import Chains, Moves
 
-_PSEUDO_COUNT = 0.05  # Of sweeps, for each variable. So little keeps a mode of hundreds of frozen variables whole.
-_UNIFORM_SHARE = 0.02  # Of the broad q, so that it rules out nothing that the scouts have not seen.
-_TRIAL_POINTS = 16  # Of each scout, to learn how likely its own points are under its q.
-_LIKENESS_DEVIATIONS = 4.0  # A point that is less likely than those by more is taken to lie in another mode.
 _PILOT_CHAINS = 32
 _PILOT_STEPS = 48
 _EVEN_SHARE = 0.1  # Of the steps are spread evenly, in case the pilot has missed where f varies.
@@ -39,43 +36,6 @@ def _draw_products(log_q: np.ndarray, moves: Moves, dtype: type, rng: np.random.
         logs = log_q[starts[variables, None] + np.arange(size)]
         points[variables] = (logs + rng.gumbel(size=logs.shape)).argmax(axis=1)
     return points
-
-
-def state_flags(points: np.ndarray, state_start: np.ndarray) -> np.ndarray:
-    """For each state of each variable in turn and each point, 1 if the point has it."""
-    flags = np.zeros((state_start[-1], points.shape[1]), np.float32)
-    flags[state_start[:-1, None] + points, np.arange(points.shape[1])] = 1
-    return flags
-
-
-class Anchors:
-    """Scouts that have settled at beta = 1, each with the product distribution of its marginals."""
-
-    def __init__(self, moves: Moves, scouts: np.ndarray, sweeps: int, rng: np.random.Generator) -> None:
-        self._state_start = moves.state_start
-        sizes = moves.terms.cardinalities
-        uniform = np.repeat(1 / sizes, sizes)[:, None]
-        chains = Chains(moves, scouts, rng)
-        chains.follow(np.ones(sweeps))
-        counts = np.zeros((len(uniform), scouts.shape[1]), np.float32)
-        for step in range(sweeps):
-            chains.step(step, 1.0)
-            counts += state_flags(chains.points, moves.state_start)
-        self.log_q = np.log((counts + _PSEUDO_COUNT * uniform) / (sweeps + _PSEUDO_COUNT))
-        pooled = counts.mean(axis=1, keepdims=True, dtype=float) / sweeps
-        self.broad_log_q = np.log((1 - _UNIFORM_SHARE) * pooled + _UNIFORM_SHARE * uniform)
-
-        likeness = []
-        for _ in range(_TRIAL_POINTS):
-            chains.follow(np.ones(max(sweeps // _TRIAL_POINTS, 1)))
-            likeness.append((self.log_q * state_flags(chains.points, moves.state_start)).sum(axis=0))
-        self._least_likeness = np.mean(likeness, axis=0) - _LIKENESS_DEVIATIONS * np.std(likeness, axis=0)
-
-    def shares(self, points: np.ndarray) -> np.ndarray:
-        """For each anchor and point, the anchor's share of the point: equal for those in its mode, or the nearest."""
-        likeness = np.array([self.log_q[self._state_start[:-1] + point].sum(axis=0) for point in points.T]).T
-        is_near = (likeness >= self._least_likeness[:, None]) | (likeness == likeness.max(axis=0))
-        return is_near / is_near.sum(axis=0)
 
 
 class AnnealedPath:

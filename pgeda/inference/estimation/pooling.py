@@ -10,8 +10,9 @@ the balance heuristic of Veach and Guibas (1995). Its mean is Z too, and it is a
 region is counted once, by the paths that reach it, and a path that fails costs only its time.
 
 The reverse figure is 1 / mean(1 / weight) over fresh backward runs from typical points, with a_j now the share of the
-weight that path j has brought. It errs high where the forward figure errs low, and their gap goes into the error. Mass
-that no path, scout or row reaches is in neither.
+weight that path j has brought. It errs high where the forward figure errs low. Bennett's acceptance ratio (1976) joins
+both runs in a figure that no single weight can sway, and what the forward figure lacks of that goes into the error.
+Mass that no path, scout or row reaches is in none of them.
 """
 
 import math
@@ -20,12 +21,14 @@ from typing import NamedTuple, Protocol, TypeAlias
 import numpy as np
 
 from pgeda._core.arrays import take
-from pgeda.inference.estimation.annealing import AnchoredPath, Anchors, AnnealedPath, Weighted
+from pgeda.inference.estimation.anchors import Anchors
+from pgeda.inference.estimation.annealing import AnchoredPath, AnnealedPath, Weighted
 from pgeda.inference.estimation.moves import Chains, Moves, penalized
 from pgeda.inference.estimation.scouts import cold_points, needles, warm_points
 from pgeda.inference.estimation.sequential import Guide, SequentialPath
 from pgeda.inference.sampling.gibbs import MixingError
-from pgeda.inference.sampling.set_moves import DEFAULT_WIDTH, is_sparse, set_moves
+from pgeda.inference.sampling.set_choice import Narrow
+from pgeda.inference.sampling.set_moves import is_sparse, set_moves
 from pgeda.models.adf import ADF
 from pgeda.models.terms import evaluate
 
@@ -34,15 +37,16 @@ LARGEST_ERROR = 1.0
 _FEWEST_EFFECTIVE = 8.0  # Points. Where fewer carry the weight, a heavier one is likely still to come.
 _SEQUENTIAL_SHARE = 0.25  # Of the chains. The two annealed paths halve the rest.
 _REVERSE_SHARE = 0.25  # So many more chains make each reverse run.
-_NEGLIGIBLE_SHARE = 1e-3  # A path with less of the weight is not worth running in reverse.
 _STEPS_PER_SCOUT_SWEEP = 8  # Scouting has five stages, and should cost little beside the paths.
 _FEWEST_SCOUT_SWEEPS = 32
+_BRACKET = 30.0  # In nats beyond the weights: more than the log of any number of chains.
+_BISECTIONS = 60
 
 # Without a given number of steps, rounds grow until the error is small or the work is spent.
 _FIRST_STEPS = 200
 _GROWTH = 4  # The rounds before then cost a third of the last.
 _GOOD_ERROR = 0.1
-_USUAL_WORK = 5e9  # In table look-ups: a few seconds, for a figure that can already be trusted.
+_USUAL_WORK = 1e10  # In table look-ups: a few seconds, for a figure that can already be trusted.
 _MOST_WORK = 3e10  # Half a minute, before giving up.
 
 
@@ -112,18 +116,35 @@ def _some(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarra
     return take(points, np.resize(rng.permutation(points.shape[1]), count))
 
 
-def _balanced(runs: Runs, shares: np.ndarray, ends: Weighted, origin: np.ndarray) -> np.ndarray:
-    """The pooled log weights of allowed points. Each has its weight already from path number `origin`, or from none."""
-    log_inverses = np.full(len(origin), -np.inf)
+def _pooled(log_weights: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """The balance heuristic, from a row of log weights for each path."""
+    used = shares > 0
+    return -np.logaddexp.reduce(np.log(shares[used, None]) - log_weights[used], axis=0)
+
+
+def _along_all(runs: Runs, ends: Weighted, origin: np.ndarray) -> np.ndarray:
+    """Each path's log weights of allowed points. A point has one already from path number `origin`, or from none."""
+    log_weights = np.tile(ends.log_weights, (len(runs), 1))
     for number, (path, _) in enumerate(runs.values()):
-        if shares[number] < _NEGLIGIBLE_SHARE:
-            continue
-        log_weights = ends.log_weights.copy()
         others = np.flatnonzero(origin != number)
         if len(others):
-            log_weights[others] = path.backward(take(ends.points, others))
-        log_inverses = np.logaddexp(log_inverses, math.log(shares[number]) - log_weights)
-    return -log_inverses
+            log_weights[number, others] = path.backward(take(ends.points, others))
+    return log_weights
+
+
+def _bennett(forward: np.ndarray, reverse: np.ndarray) -> float:
+    """The Z at which w / (w + Z) has the same mean forwards as Z / (w + Z) has in reverse. All are logs."""
+    low = min(forward.max(), reverse.min())
+    high = max(forward.max(), reverse.max())
+    low -= _BRACKET
+    high += _BRACKET
+    for _ in range(_BISECTIONS):
+        middle = (low + high) / 2
+        if _log_mean(-np.logaddexp(0, middle - forward)) > _log_mean(-np.logaddexp(0, reverse - middle)):
+            low = middle
+        else:
+            high = middle
+    return middle
 
 
 class Estimator:
@@ -143,8 +164,7 @@ class Estimator:
         self._guide = Guide(terms, effort.max_width) if is_sparse(terms) else None
         sets = []
         if is_sparse(terms) and (finite is not terms or needles(finite)):
-            width = DEFAULT_WIDTH if effort.max_width is None else min(effort.max_width, DEFAULT_WIDTH)
-            sets = set_moves(finite, np.full(function.n, -1), rng, width)
+            sets = set_moves(finite, np.full(function.n, -1), rng, Narrow().within(effort.max_width))
         self._moves = Moves(finite, sets, rng)
 
     @property
@@ -191,10 +211,10 @@ class Estimator:
         runs["broad"] = (broad, broad.forward(remaining - remaining // 2))
         return runs
 
-    def _reverse(self, runs: Runs, shares: np.ndarray, starts: np.ndarray, sweeps: int) -> float:
+    def _reverse(self, runs: Runs, starts: np.ndarray, sweeps: int) -> np.ndarray:
         count = int(_REVERSE_SHARE * self._chains)
         points = self.advance(_some(starts, count, self._rng), sweeps)
-        return -_log_mean(-_balanced(runs, shares, Weighted(points, np.zeros(count)), np.full(count, -1)))
+        return _along_all(runs, Weighted(points, np.zeros(count)), np.full(count, -1))
 
     def _round(self, steps: int) -> Pooled:
         sweeps = max(steps // _STEPS_PER_SCOUT_SWEEP, _FEWEST_SCOUT_SWEEPS)
@@ -210,7 +230,7 @@ class Estimator:
 
         log_weights = np.full(len(own), -np.inf)
         shares = np.bincount(origin) / len(origin)
-        log_weights[allowed] = _balanced(runs, shares, Weighted(take(points, allowed), own[allowed]), origin[allowed])
+        log_weights[allowed] = _pooled(_along_all(runs, Weighted(take(points, allowed), own[allowed]), origin[allowed]), shares)
         value = _log_mean(log_weights)
         weights = np.exp(log_weights - log_weights.max())
         weights /= weights.sum()
@@ -220,10 +240,11 @@ class Estimator:
         starts = [_resampled(points, weights, self._chains, self._rng)]
         if self._rows is not None:
             starts.append(self._rows)
-        reverses = [self._reverse(runs, np.bincount(origin, weights), own, sweeps) for own in starts]
-        gap = max(max(reverses) - value, 0.0)
-        error = math.sqrt(variance + (gap / 2) ** 2)
-        return Pooled(Estimate(value, error, reverses[-1]), points, weights, by_path, steps)
+        reverses = [self._reverse(runs, own, sweeps) for own in starts]
+        reverse = -_log_mean(-_pooled(reverses[-1], np.bincount(origin, weights)))
+        shortfall = max(_bennett(log_weights, _pooled(own, shares)) for own in reverses) - value
+        error = math.sqrt(variance + max(shortfall, 0.0) ** 2)
+        return Pooled(Estimate(value, error, reverse), points, weights, by_path, steps)
 
     def _work(self, steps: int) -> float:
         paths = 2 if self._guide is None else 3

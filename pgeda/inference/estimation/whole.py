@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pgeda._core.arrays import offsets, run_positions
-from pgeda.inference.estimation.annealing import state_flags
+from pgeda.inference.estimation.anchors import state_flags
 from pgeda.inference.estimation.pooling import Effort, Estimate, Estimator, Pooled
 from pgeda.inference.exact.components import Part, split
 from pgeda.inference.exact.elimination import InfeasibleError

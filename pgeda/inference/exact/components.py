@@ -17,6 +17,8 @@ from pgeda.models.terms import Terms, build_terms, join_terms, select_terms
 from pgeda.models.variables import Variables
 
 AFFORDABLE_ENTRIES = 2.0**32  # Some ten seconds of elimination, which is what a hard estimate takes.
+_QUICK_ENTRIES = 2.0**26  # The first search for an order is as short as an elimination of this size deserves.
+_HOPE = 100  # A full search takes seconds, and seldom makes a tree so many times cheaper, or half as wide.
 _MOST_EXCEPTIONS = 4  # Each becomes a chain over the table's scope, and each chain adds one to the width.
 
 
@@ -103,8 +105,10 @@ def affordable_plan(function: ADF, max_width: int | None, keeps_messages: bool) 
     terms = tables_only(function).terms
     free = np.full(len(terms.cardinalities), -1)
     widest = WIDEST if max_width is None else min(max_width, WIDEST)
-    useful_entries = min(AFFORDABLE_ENTRIES, len(free) * float(terms.cardinalities.max()) ** (widest + 1))
-    tree = best_tree(free_sets(terms, free), useful_entries)
+    sets = free_sets(terms, free)
+    tree = best_tree(sets, _QUICK_ENTRIES)
+    if tree is not None and _QUICK_ENTRIES < tree.entries <= _HOPE * AFFORDABLE_ENTRIES and tree.width <= 2 * widest:
+        tree = best_tree(sets, AFFORDABLE_ENTRIES)
     if tree is None or tree.width > widest or tree.entries > AFFORDABLE_ENTRIES:
         return None
     plan = Elimination(terms, free, tree=tree)

@@ -9,6 +9,7 @@ is -inf only where no allowed point is. Tables that add up to zero may be shifte
 is least when their beliefs agree on the variables that they share, and each pass moves towards that.
 """
 
+import heapq
 import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -19,7 +20,7 @@ from pgeda._core.arrays import offsets
 from pgeda._core.deadline import check_deadline
 from pgeda.inference.exact.buckets import Buckets
 from pgeda.inference.exact.elimination import free_sets
-from pgeda.inference.exact.graphs import graph_of, sweep_order
+from pgeda.inference.exact.graphs import WIDEST, Graph, graph_of
 from pgeda.inference.exact.orders import best_tree, depth_first, positions_in
 from pgeda.models.tables import list_scopes
 from pgeda.models.terms import Terms, build_terms, join_terms
@@ -30,7 +31,7 @@ _MOST_PASSES = 8  # The bound hardly falls after so many.
 _MOST_WORK = 1e9  # In table look-ups, for the passes after the first.
 _WORK_PER_ENTRY = 100  # A pass takes about five logarithms of each entry.
 _WORK_PER_MINI_BUCKET = 60_000  # numpy's overhead for some forty calls.
-_ORDER_ENTRIES = 2.0**28  # The order is searched for as if for an exact elimination of this size.
+_ORDER_ENTRIES = 2.0**26  # The order is searched for as if for an exact elimination of this size.
 
 
 class MiniBuckets(NamedTuple):
@@ -75,11 +76,30 @@ def _other_axes(scope: tuple[int, ...], kept: tuple[int, ...]) -> tuple[int, ...
     return tuple(axis for axis, variable in enumerate(scope) if variable not in kept)
 
 
+def _least_degree_order(graph: Graph) -> np.ndarray:
+    """An order of any width. A bucket that no table could hold will be cut anyway, so its fill is left out."""
+    neighbours = [set(own.tolist()) for own in np.split(graph.neighbours, graph.start[1:-1])]
+    queue = sorted((len(own), variable) for variable, own in enumerate(neighbours))
+    order: dict[int, None] = {}  # A set that keeps its order.
+    while queue:
+        check_deadline()
+        degree, variable = heapq.heappop(queue)
+        if variable in order or degree != len(neighbours[variable]):
+            continue
+        order[variable] = None
+        for other in neighbours[variable]:
+            if degree <= WIDEST:
+                neighbours[other] |= neighbours[variable]
+            neighbours[other] -= {variable, other}
+            heapq.heappush(queue, (len(neighbours[other]), other))
+    return np.array(list(order))
+
+
 def _order(terms: Terms) -> np.ndarray:
     sets = free_sets(terms, np.full(len(terms.cardinalities), -1))
     tree = best_tree(sets, _ORDER_ENTRIES)
     if tree is None:
-        return sweep_order(graph_of(sets), np.arange(len(terms.cardinalities)))
+        return _least_degree_order(graph_of(sets))
     schedule, _ = depth_first(tree)
     return tree.order[schedule]
 

@@ -75,3 +75,12 @@ class BatchMeans:
         return Diagnostics(
             np.maximum.reduceat(r_hat, self._state_start), np.minimum.reduceat(effective, self._state_start)
         )
+
+    def discrepancy(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """For each variable, by how many standard errors the means of two equal groups differ, from their `sums`."""
+        group = self._chains / 2
+        means, _, half_squares = np.stack([first, second], axis=1) / group
+        # A chain's mean varies no more than that of its half. A state that is seldom seen may be off by a visit.
+        variance = (half_squares - means**2).sum(axis=0) + 1 / self._draws**2
+        scores = np.abs(means[0] - means[1]) / np.sqrt(variance / group)
+        return np.maximum.reduceat(scores, self._state_start)

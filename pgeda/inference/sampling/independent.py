@@ -5,7 +5,7 @@ miss the same narrow mode, so half of the pilot's chains start at the best point
 """
 
 import contextlib
-from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,21 +25,22 @@ from pgeda.models.variables import Variables
 
 LARGEST_R_HAT = 1.05  # The usual bar for chains that agree.
 _PILOT_CHAINS = 128  # From each kind of start.
-_PILOT_SWEEPS = (200, 1000, 5000)  # Fivefold steps, so that the failed pilots cost little beside the last.
-_SET_SWEEPS = (40, 200)  # These are dear. With fewer, R-hat's own noise would pass the bar.
-_BLOCK_SWEEPS = 300  # The last resort updates whole terms. Such sweeps are dear, so it gets few of them,
-_MOST_TERMS_PER_VARIABLE = 3  # and is tried only on sparse models.
+_MOST_DISCREPANCY = 6.0  # In standard errors. Chance stays below it among millions of states.
+# Sweeps and blocks, the cheapest first. Fivefold steps, so that the failed pilots cost little beside the last. Sweeps of
+# sets or terms are dear, so there are few; with fewer than 40, R-hat's own noise would pass the bar.
+_ATTEMPTS = [(200, "auto"), (1000, "auto"), (40, "sets"), (5000, "auto"), (200, "sets"), (300, "terms")]
+_MOST_TERMS_PER_VARIABLE = 3  # Blocks of terms are tried only on models as sparse as this.
 _SCOUTS = 64
 _SCOUT_SWEEPS = 50
 
 
-def _attempts(function: ADF) -> Iterator[tuple[int, str]]:
-    """Sweeps and blocks, the cheapest first."""
-    yield from ((sweeps, "auto") for sweeps in _PILOT_SWEEPS)
-    if is_sparse(function.terms):
-        yield from ((sweeps, "sets") for sweeps in _SET_SWEEPS)
-    if len(function.terms.is_indicator) <= _MOST_TERMS_PER_VARIABLE * function.n:
-        yield _BLOCK_SWEEPS, "terms"
+def _attempts(function: ADF) -> list[tuple[int, str]]:
+    suits = {
+        "auto": True,
+        "sets": is_sparse(function.terms),
+        "terms": len(function.terms.is_indicator) <= _MOST_TERMS_PER_VARIABLE * function.n,
+    }
+    return [(sweeps, blocks) for sweeps, blocks in _ATTEMPTS if suits[blocks]]
 
 
 def _best_point(function: ADF, rng: np.random.Generator) -> np.ndarray | None:
@@ -48,9 +49,18 @@ def _best_point(function: ADF, rng: np.random.Generator) -> np.ndarray | None:
     return scouts[:, values.argmax()] if values.max() > -np.inf else None
 
 
-def _pilot_r_hat(
-    function: ADF, sweeps: int, blocks: str, best: np.ndarray | None, rng: np.random.Generator
-) -> np.ndarray:
+class _Pilot(NamedTuple):
+    """For each variable, R-hat over all chains, and by how many standard errors the two kinds of start differ."""
+
+    r_hat: np.ndarray
+    discrepancy: np.ndarray
+
+    @property
+    def agrees(self) -> bool:
+        return self.r_hat.max() <= LARGEST_R_HAT and self.discrepancy.max() <= _MOST_DISCREPANCY
+
+
+def _pilot(function: ADF, sweeps: int, blocks: str, best: np.ndarray | None, rng: np.random.Generator) -> _Pilot:
     sampler = sampler_for(function, blocks, anneal=True)
     half = sweeps // 2
     dispersed = ChainGroup(sampler, _PILOT_CHAINS, rng)
@@ -61,27 +71,29 @@ def _pilot_r_hat(
     else:
         others.advance(half)
     batch_means = BatchMeans(function.variables, 2 * _PILOT_CHAINS, half)
-    return batch_means.diagnostics([batch_means.sums(group.draws(half, 1)) for group in (dispersed, others)]).r_hat
+    sums = [batch_means.sums(group.draws(half, 1)) for group in (dispersed, others)]
+    return _Pilot(batch_means.diagnostics(sums).r_hat, batch_means.discrepancy(*sums))
 
 
 def _draw_by_gibbs(part: Part, whole: Variables, size: int, rng: np.random.Generator) -> np.ndarray:
     """Each point ends a chain of its own, so all are independent."""
     function = part.function
     best = _best_point(function, rng)
-    r_hat = None
+    pilot = None
     for sweeps, blocks in _attempts(function):
         with contextlib.suppress(InfeasibleError):  # Longer chains, or other moves, may still reach an allowed point.
-            r_hat = _pilot_r_hat(function, sweeps, blocks, best, rng)
-            if r_hat.max() <= LARGEST_R_HAT:
+            pilot = _pilot(function, sweeps, blocks, best, rng)
+            if pilot.agrees:
                 seed = int(rng.integers(2**63))
                 chains = max(size, _PILOT_CHAINS)
                 return GibbsRun(function, chains, sweeps, seed, blocks=blocks, anneal=True).points[:, :size]
-    if r_hat is None:
+    if pilot is None:
         raise InfeasibleError("the model is too wide to sample exactly, and no Gibbs chain reached an allowed point")
-    worst = whole.names[part.variables[r_hat.argmax()]]
+    worst = whole.names[part.variables[pilot.r_hat.argmax()]]
     raise MixingError(
         f"the model is too wide to sample exactly, and Gibbs chains do not mix: R-hat of {worst} stays at "
-        f"{r_hat.max():.3g}, above {LARGEST_R_HAT}, over chains from random starts and from the best point found. "
+        f"{pilot.r_hat.max():.3g} (at most {LARGEST_R_HAT} is accepted), and chains from random starts differ from those "
+        f"from the best point found by {pilot.discrepancy.max():.3g} standard errors (at most {_MOST_DISCREPANCY:g}). "
         "Try pgeda.gibbs with more sweeps or `temperatures`"
     )
 

@@ -2,7 +2,8 @@
 
 A set comes from a greedy elimination. The variable with the fewest neighbours is eliminated if its bucket is small
 enough. If none is, a variable is left out of the set: one with many neighbours and weak ties to them. So variables that
-are tied strongly, which single changes cannot move, tend to stay together.
+are tied strongly, which single changes cannot move, tend to stay together. For their sake a variable waits
+while a much more loosely tied neighbour remains, and is not eliminated if that would join two much more tightly tied.
 """
 
 import heapq
@@ -20,15 +21,22 @@ from pgeda.models.terms import finite_ranges, terms_with_zeros
 _MOST_SETS = 12  # A graph that needs more is so dense that its sets are hardly more than single variables.
 _HARD_TIE = 30.0  # No chain crosses a barrier of so many nats, so a zero ties no more than this.
 _WEAKEST_TIE = 1e-3  # So that degree and chance still rank the variables of terms that are nearly constant.
+_MUCH_TIGHTER = 8.0  # Ties of one kind seldom differ by such a factor.
 _NOISE = 0.5  # The deviation of the log of a random factor on each rank, which makes the sets differ.
 _NEWCOMER_BONUS = 30.0  # The factor on a variable's rank for each set so far, while it has been in none.
 
 
 class Narrow(NamedTuple):
-    """The limits on a bucket: the variables in its message, and the entries in its table."""
+    """The limits on a bucket: the variables in its message, and the entries in its table for each lane."""
 
-    width: int
-    entries: int = 1024  # Per lane. Pairs of up to 32 states fit.
+    width: int = 4  # Each further variable doubles the cost, and beyond this brings few more into a set.
+    chain_width: int = 8  # For the variables of a long indicator, which gains from a move only if all are in it.
+    entries: int = 1024  # Pairs of up to 32 states fit.
+
+    def within(self, max_width: int | None) -> "Narrow":
+        if max_width is None:
+            return self
+        return self._replace(width=min(self.width, max_width), chain_width=min(self.chain_width, max_width))
 
 
 Ties = list[dict[int, float]]
@@ -61,6 +69,10 @@ class _Greedy:
         self._favour = favour.tolist()
         self._ties = [dict(own) for own in pacing.interruptible(ties)]
         self._strength = [sum(own.values()) for own in ties]
+        self._tightest = [max(own.values(), default=0.0) for own in ties]
+        widths = np.full(len(ties), narrow.width)
+        widths[linked.variable] = widths[linked.n :] = max(narrow.width, narrow.chain_width)
+        self._widths = widths.tolist()
         self._stamp = [0] * len(ties)
         self._remaining = set(np.flatnonzero(is_free).tolist())
         self._to_eliminate: list[tuple[float, int, int]] = []
@@ -69,16 +81,26 @@ class _Greedy:
         for variable in pacing.interruptible(sorted(self._remaining)):
             self._rank(variable)
 
+    def _is_ready(self, variable: int) -> bool:
+        neighbours = self._ties[variable]
+        if len(neighbours) > self._widths[variable]:
+            return False
+        own = self._tightest[variable]
+        others = [self._tightest[other] for other in neighbours]
+        waits = len(others) > 1 and _MUCH_TIGHTER * min(others) < own
+        return not waits and sum(other > _MUCH_TIGHTER * own for other in others) < 2
+
     def _rank(self, variable: int) -> None:
         self._stamp[variable] += 1
         stamp = self._stamp[variable]
         neighbours = self._ties[variable]
-        if len(neighbours) <= self._narrow.width:
+        if self._is_ready(variable):
             entries = self._sizes[variable] * math.prod([self._sizes[other] for other in neighbours])
             if entries <= self._narrow.entries or not neighbours:
                 heapq.heappush(self._to_eliminate, (entries, variable, stamp))
                 return
-        rank = self._favour[variable] * (self._strength[variable] + _WEAKEST_TIE) / len(neighbours) ** 2
+        hold = self._tightest[variable] * (self._strength[variable] + _WEAKEST_TIE)
+        rank = self._favour[variable] * hold / len(neighbours) ** 2
         is_link = variable >= self._linked.n
         heapq.heappush(self._to_leave_out, (math.inf if is_link else rank, variable, stamp))
 

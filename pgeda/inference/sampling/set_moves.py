@@ -26,17 +26,16 @@ from pgeda.inference.sampling.updates import Updates
 from pgeda.inference.weights import exponentiate
 from pgeda.models.terms import Terms, fold_variable, select_terms, term_of_slot
 
-DEFAULT_WIDTH = 4  # Each further variable doubles the cost, and beyond this brings few more variables into a set.
 _DENSE_DEGREE = 30  # With more terms on the average variable, narrow tables and sets hold too few of them to help.
 _COVERS = 2  # In a sweep. Tied variables that one cover parts are likely to be together in another.
 _MOST_LANES = 64  # Enough to spread the cost of laying out a bucket.
 _MOST_FLOATS = 2**23  # 64 MiB of tables, above which a large set takes fewer lanes at once.
 
 # The cost in one lane, in table look-ups.
-_WORK_PER_ENTRY = 4  # Its exponential, and memory that is mostly out of the cache.
-_WORK_PER_READING = 0.6  # Of one input, for one entry.
-_WORK_PER_INPUT = 4
-_WORK_PER_BUCKET = 20
+_WORK_PER_ENTRY = 3  # Its exponential, and memory that is mostly out of the cache.
+_WORK_PER_READING = 0.4  # Of one input, for one entry.
+_WORK_PER_INPUT = 3
+_WORK_PER_BUCKET = 12
 
 
 class _Plan(NamedTuple):
@@ -239,13 +238,13 @@ def is_sparse(terms: Terms) -> bool:
     return len(terms.scope) <= _DENSE_DEGREE * len(terms.cardinalities)
 
 
-def set_moves(terms: Terms, fixed: np.ndarray, rng: np.random.Generator, width: int = DEFAULT_WIDTH) -> list[SetMove]:
+def set_moves(terms: Terms, fixed: np.ndarray, rng: np.random.Generator, narrow: Narrow | None = None) -> list[SetMove]:
     """Moves of random sets that together cover the free variables, unless the graph is dense. Each call gives others.
 
     The terms may be of any kind. `fixed` holds -1 for each variable that may change.
     """
     linked = Linked(terms)
-    return [SetMove(linked, order) for order in narrow_sets(linked, fixed, Narrow(width), rng)]
+    return [SetMove(linked, order) for order in narrow_sets(linked, fixed, narrow or Narrow(), rng)]
 
 
 class SetUpdates(Updates):
