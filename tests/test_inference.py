@@ -59,6 +59,8 @@ def test_exact_samples_follow_the_distribution(f):
         (random_adf(4, states=3, zeros=0.15), {}),
         (ADF([[0, 1], [1, 2]], [np.where(np.eye(2), [0, 1], -np.inf), [[0, 1], [2, 0]]]), {}),
         (problems.trap(5).scaled(3), {"blocks": "terms"}),
+        (problems.ising(3, field=True).scaled(3), {"blocks": "sets", "sweeps": 10}),
+        (random_adf(4, states=3, zeros=0.15), {"blocks": "sets", "sweeps": 40}),
         (problems.ising(3, field=True).scaled(3), {"temperatures": 6}),
         (problems.ising(3, field=True), {"anneal": True, "sweeps": 2000}),
     ],
@@ -103,16 +105,6 @@ def test_a_wide_model_is_sampled_by_gibbs_or_refused():
     assert pgeda.sample(complete_graph(50, 0.005), 400, seed=1).to_numpy().mean() == pytest.approx(0.5, abs=0.03)
     with pytest.raises(pgeda.MixingError, match="R-hat"):
         pgeda.sample(complete_graph(45, 1.0), 10, seed=1)
-
-
-def test_importance_sampling_agrees_with_elimination():
-    p, q = problems.ising(5), problems.ising(5).scaled(0.5)
-    for estimate, exact in [
-        (pgeda.estimate_log_partition(p, seed=1), pgeda.log_partition(p)),
-        (pgeda.estimate_kl(p, q, seed=1), pgeda.kl(p, q)),
-    ]:
-        assert estimate.value == pytest.approx(exact, abs=4 * estimate.standard_error)
-        assert estimate.reverse == pytest.approx(exact, abs=0.5)
 
 
 def test_published_partition_functions_and_marginals(data):

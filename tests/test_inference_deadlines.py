@@ -16,6 +16,7 @@ from pgeda.inference.exact import least_fill, passes
 from pgeda.inference.exact.graphs import Hypergraph, graph_of
 from pgeda.inference.sampling import ancestral
 from pgeda.inference.sampling.chains import dispersed
+from pgeda.inference.sampling.set_moves import set_moves
 from pgeda.inference.sampling.updates import Updates, term_blocks
 from pgeda.theory.factorization import fitting_population, junction_tree, merger
 from pgeda.theory.verification import project
@@ -24,6 +25,7 @@ LITTLE_WORK = 2000
 GRID = problems.ising(11, field=True)  # Its widest buckets have several blocks.
 NK = problems.nk(60)
 MIXED = random_adf(1, n=30, terms=30, states=15, order=2)
+ZEROS = random_adf(3, n=12, terms=24, zeros=0.05)
 
 
 def greedy_order():
@@ -55,6 +57,8 @@ WORK = {
     "bit sweeps": lambda: swept(NK, 40),
     "sweeps of few chains": lambda: swept(NK, 3),
     "table sweeps": lambda: swept(MIXED, 40),
+    "estimate on bits": lambda: pgeda.estimate_log_partition(problems.ising(5), 64, 20, seed=1, max_width=2),
+    "estimate on tables": lambda: pgeda.estimate_log_partition(ZEROS, 64, 20, seed=1, max_width=1),
     "block sweeps": lambda: swept(NK, 40, term_blocks(NK, range(NK.n))),
 }
 
@@ -99,6 +103,7 @@ def test_each_routine_stops_when_the_time_is_up():
     free = np.full(NK.n, -1)
     by_bits = Updates(NK.terms, free)
     by_blocks = Updates(NK.terms, free, [(0, 1)])
+    by_sets = set_moves(NK.terms, free, rng)[0]
     points = dispersed(NK, 16, rng)
     routines = [
         lambda: exact.maximum,
@@ -111,6 +116,9 @@ def test_each_routine_stops_when_the_time_is_up():
         lambda: by_bits.run(points, 1.0, 1, random_stream(rng)),
         lambda: by_bits.run(points[:, :1].copy(), 1.0, 1, random_stream(rng)),
         lambda: by_blocks.run(points, 1.0, 1, random_stream(rng)),
+        lambda: pgeda.estimate_log_partition(NK, max_width=2),
+        lambda: by_sets.draw(points, 1.0, random_stream(rng)),
+        lambda: set_moves(NK.terms, free, rng),
         lambda: junction_tree(NK),
         lambda: merger(NK, 4),
         lambda: fitting_population(NK, 100),

@@ -14,11 +14,11 @@ import numpy as np
 
 from pgeda._core.checks import random_generator, whole_number
 from pgeda._core.errors import InputError
-from pgeda.inference.estimation.pooling import Estimate
-from pgeda.inference.estimation.whole import Probabilities
 from pgeda.inference.exact.boltzmann import Evidence, Exact, conditioned, normalized
 from pgeda.inference.exact.elimination import InfeasibleError, TooWideError
 from pgeda.inference.exact.expectations import expected_value
+from pgeda.inference.sampling.estimation.pooling import Estimate
+from pgeda.inference.sampling.estimation.whole import Probabilities
 from pgeda.inference.sampling.importance import (
     estimate_entropy,
     estimate_kl,

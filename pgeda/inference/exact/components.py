@@ -18,7 +18,7 @@ from pgeda.models.variables import Variables
 
 AFFORDABLE_ENTRIES = 2.0**32  # Some ten seconds of elimination, which is what a hard estimate takes.
 _QUICK_ENTRIES = 2.0**26  # The first search for an order is as short as an elimination of this size deserves.
-_HOPE = 100  # A full search takes seconds, and seldom makes a tree so many times cheaper, or half as wide.
+_HOPE = 16  # A full search takes seconds, and seldom makes a tree so many times cheaper, or half as wide.
 _MOST_EXCEPTIONS = 4  # Each becomes a chain over the table's scope, and each chain adds one to the width.
 
 

@@ -15,13 +15,14 @@ import numpy as np
 from pgeda._core.arrays import offsets
 from pgeda._core.checks import random_generator, whole_number
 from pgeda._core.limits import MAX_POPULATION_ENTRIES, check_limit
-from pgeda.inference.estimation.pooling import Effort, Estimate
-from pgeda.inference.estimation.whole import DRAWS_PER_CHAIN, Estimated, Probabilities
 from pgeda.inference.exact.boltzmann import Evidence, conditioned, normalized
 from pgeda.inference.exact.components import affordable_plan
 from pgeda.inference.exact.elimination import Elimination, TooWideError
 from pgeda.inference.exact.expectations import expected_value
 from pgeda.inference.sampling import ancestral
+from pgeda.inference.sampling.estimation.estimator import Effort
+from pgeda.inference.sampling.estimation.pooling import Estimate
+from pgeda.inference.sampling.estimation.whole import DRAWS_PER_CHAIN, Estimated, Probabilities
 from pgeda.interop.coerce import Model, as_adf
 from pgeda.models.adf import ADF
 from pgeda.models.frames import encode_as
@@ -80,7 +81,7 @@ def estimate_log_partition(
     -------
     Estimate
         A named tuple of `value`, `standard_error` and `reverse`. `value` tends to be too low, and `reverse`, from
-        running the paths backwards, too high. The error allows for their gap, and is 0 if the value is exact. A
+        running the paths backwards, too high. The error draws on both runs, and is 0 if the value is exact. A
         `reverse` far below `value` means that the rows are not typical of the model.
 
     Raises

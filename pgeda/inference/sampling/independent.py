@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgeda.inference.estimation.moves import Moves, penalized
-from pgeda.inference.estimation.scouts import cold_points
 from pgeda.inference.exact.boltzmann import Exact
 from pgeda.inference.exact.components import Part, split
 from pgeda.inference.exact.elimination import InfeasibleError, TooWideError
 from pgeda.inference.sampling import ancestral
 from pgeda.inference.sampling.chains import ChainGroup
 from pgeda.inference.sampling.diagnostics import BatchMeans
+from pgeda.inference.sampling.estimation.moves import Moves, penalized
+from pgeda.inference.sampling.estimation.scouts import cold_points
 from pgeda.inference.sampling.gibbs import GibbsRun, MixingError, sampler_for
 from pgeda.inference.sampling.set_moves import is_sparse
 from pgeda.models.adf import ADF
@@ -26,8 +26,8 @@ from pgeda.models.variables import Variables
 LARGEST_R_HAT = 1.05  # The usual bar for chains that agree.
 _PILOT_CHAINS = 128  # From each kind of start.
 _MOST_DISCREPANCY = 6.0  # In standard errors. Chance stays below it among millions of states.
-# Sweeps and blocks, the cheapest first. Fivefold steps, so that the failed pilots cost little beside the last. Sweeps of
-# sets or terms are dear, so there are few; with fewer than 40, R-hat's own noise would pass the bar.
+# Sweeps and blocks, the cheapest first. Fivefold steps, so that the failed pilots cost little beside the last. Sweeps
+# of sets or terms are dear, so there are few; with fewer than 40, R-hat's own noise would pass the bar.
 _ATTEMPTS = [(200, "auto"), (1000, "auto"), (40, "sets"), (5000, "auto"), (200, "sets"), (300, "terms")]
 _MOST_TERMS_PER_VARIABLE = 3  # Blocks of terms are tried only on models as sparse as this.
 _SCOUTS = 64
@@ -92,9 +92,9 @@ def _draw_by_gibbs(part: Part, whole: Variables, size: int, rng: np.random.Gener
     worst = whole.names[part.variables[pilot.r_hat.argmax()]]
     raise MixingError(
         f"the model is too wide to sample exactly, and Gibbs chains do not mix: R-hat of {worst} stays at "
-        f"{pilot.r_hat.max():.3g} (at most {LARGEST_R_HAT} is accepted), and chains from random starts differ from those "
-        f"from the best point found by {pilot.discrepancy.max():.3g} standard errors (at most {_MOST_DISCREPANCY:g}). "
-        "Try pgeda.gibbs with more sweeps or `temperatures`"
+        f"{pilot.r_hat.max():.3g} (at most {LARGEST_R_HAT} is accepted), and chains from random starts differ from "
+        f"those from the best point found by {pilot.discrepancy.max():.3g} standard errors "
+        f"(at most {_MOST_DISCREPANCY:g}). Try pgeda.gibbs with more sweeps or `temperatures`"
     )
 
 

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pgeda._core.arrays import offsets, run_positions
-from pgeda.inference.estimation.anchors import state_flags
-from pgeda.inference.estimation.pooling import Effort, Estimate, Estimator, Pooled
 from pgeda.inference.exact.components import Part, split
 from pgeda.inference.exact.elimination import InfeasibleError
+from pgeda.inference.sampling.estimation.anchors import state_flags
+from pgeda.inference.sampling.estimation.estimator import Effort, Estimator
+from pgeda.inference.sampling.estimation.pooling import Estimate, Pool
 from pgeda.models.adf import ADF
 
 DRAWS_PER_CHAIN = 64  # A mean over so many has an eighth of one draw's noise, if the chain mixes.
@@ -27,7 +28,8 @@ class Probabilities(NamedTuple):
 class _Wide(NamedTuple):
     part: Part
     estimator: Estimator
-    pooled: Pooled
+    log_partition: Estimate
+    pool: Pool
 
     def draws(self, points: np.ndarray) -> Iterator[np.ndarray]:
         for _ in range(DRAWS_PER_CHAIN):
@@ -72,8 +74,8 @@ class Estimated:
             if estimator.is_infeasible:
                 exact = -math.inf
             else:
-                self._wide.append(_Wide(part, estimator, estimator.run()))
-        figures = [wide.pooled.log_partition for wide in self._wide if exact > -math.inf]
+                self._wide.append(_Wide(part, estimator, *estimator.run()))
+        figures = [wide.log_partition for wide in self._wide if exact > -math.inf]
         self.log_partition = Estimate(
             value=exact + sum(figure.value for figure in figures),
             standard_error=math.hypot(*(figure.standard_error for figure in figures)),
@@ -115,26 +117,25 @@ class Estimated:
                 points[part.variables] = part.draw(points.shape[1], self._rng)
         populations = np.split(points, DRAWS_PER_CHAIN, axis=1)
         for wide in self._wide:
-            for population, own in zip(populations, wide.draws(wide.pooled.resampled(self._chains, self._rng))):
+            for population, own in zip(populations, wide.draws(wide.pool.resampled(self._chains, self._rng))):
                 population[wide.part.variables] = own
         return points
 
     @property
     def effective_chains(self) -> float:
         """Resampling adds its own noise to that of the weights."""
-        noise = max((1 / wide.pooled.effective_points for wide in self._wide), default=0.0)
+        noise = max((1 / wide.pool.effective_points for wide in self._wide), default=0.0)
         return 1 / (noise + 1 / self._chains)
 
 
 def _weighted_marginals(wide: _Wide) -> Probabilities:
     """Each weighted point goes on as a chain. Its mean has less noise than the point, and the same expectation."""
-    has_weight = wide.pooled.weights > 0
-    weights = wide.pooled.weights[has_weight]
+    has_weight = wide.pool.weights > 0
+    weights = wide.pool.weights[has_weight]
     state_start = offsets(wide.part.function.cardinalities)
-    draws = wide.draws(wide.pooled.points[:, has_weight])
+    draws = wide.draws(wide.pool.points[:, has_weight])
     means = sum(state_flags(points, state_start).astype(float) for points in draws) / DRAWS_PER_CHAIN
     value = means @ weights
     variance = (means - value[:, None]) ** 2 @ weights**2
-    # A mode whose share is one point's may have been drawn by none, and then shows in no variance.
-    unseen = 1 / wide.pooled.effective_points
+    unseen = wide.pool.undrawn_share + wide.pool.lone_share
     return Probabilities(value, np.sqrt(variance + unseen**2))

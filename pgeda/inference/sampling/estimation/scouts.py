@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgeda.inference.estimation.moves import Chains, Moves
 from pgeda.inference.sampling.chains import dispersed
+from pgeda.inference.sampling.estimation.moves import Chains, Moves
 from pgeda.models.adf import ADF
 from pgeda.models.terms import Terms, term_of_slot
 

@@ -16,10 +16,10 @@ from pgeda._core import pacing
 from pgeda._core.compiled import allocating, inner, inner_allocating, kernel
 from pgeda._core.streams import random_stream, uniform
 from pgeda._core.vector_math import exp_of_negative, log_of_positive
-from pgeda.inference.estimation.annealing import Weighted
 from pgeda.inference.exact.links import Linked
 from pgeda.inference.exact.mini_buckets import MiniBuckets, mini_buckets
 from pgeda.inference.exact.orders import positions_in
+from pgeda.inference.sampling.estimation.annealing import Weighted
 from pgeda.inference.weights import exponentiate
 from pgeda.models.terms import Terms, fold_variable, term_of_slot
 
@@ -214,7 +214,7 @@ class SequentialPath:
 
     def forward(self, count: int) -> Weighted:
         order = self._guide.plan.buckets.variable
-        rows = np.empty((count, len(order)), self._dtype)
+        rows: np.ndarray = np.empty((count, len(order)), self._dtype)
         log_weights = np.empty(count)
         for run, point in enumerate(rows):
             log_weights[run] = self._run(point[:0])

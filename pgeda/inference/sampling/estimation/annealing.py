@@ -12,9 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pgeda._core import pacing
-from pgeda._core.arrays import take
-from pgeda.inference.estimation.anchors import Anchors
-from pgeda.inference.estimation.moves import Chains, Moves
+from pgeda.inference.sampling.estimation.anchors import Anchors
+from pgeda.inference.sampling.estimation.moves import Chains, Moves
 
 _PILOT_CHAINS = 32
 _PILOT_STEPS = 48
@@ -30,7 +29,7 @@ def _draw_products(log_q: np.ndarray, moves: Moves, dtype: type, rng: np.random.
     """A point for each column of log probabilities."""
     starts = moves.state_start[:-1]
     sizes = moves.terms.cardinalities
-    points = np.empty((len(sizes), log_q.shape[1]), dtype)
+    points: np.ndarray = np.empty((len(sizes), log_q.shape[1]), dtype)
     for size in pacing.interruptible(np.unique(sizes)):
         variables = np.flatnonzero(sizes == size)
         logs = log_q[starts[variables, None] + np.arange(size)]
@@ -79,7 +78,7 @@ class AnnealedPath:
         return self._back_to(self._log_q, points)
 
     def _back_to(self, log_q: np.ndarray, points: np.ndarray) -> np.ndarray:
-        chains = Chains(self._moves, take(points, np.arange(points.shape[1])), self._rng, log_q)
+        chains = Chains(self._moves, points.copy(), self._rng, log_q)
         log_weights = np.zeros(points.shape[1])
         for step, rise in reversed(list(enumerate(np.diff(self._betas)))):
             chains.step(step, self._betas[step + 1], is_backwards=True)

@@ -6,7 +6,7 @@ share their pooled marginal. The other variables tell the modes apart.
 
 import numpy as np
 
-from pgeda.inference.estimation.moves import Chains, Moves
+from pgeda.inference.sampling.estimation.moves import Chains, Moves
 
 _PSEUDO_COUNT = 0.05  # Of sweeps, for each variable. So little keeps a mode of hundreds of frozen variables whole.
 _UNIFORM_SHARE = 0.02  # Of the pooled marginals, so that they rule out nothing that the scouts have not seen.
@@ -55,7 +55,9 @@ class Anchors:
 
         noise = np.mean((early - late) ** 2, axis=1) / 4 + 1 / sweeps**2  # At least a visit or two.
         squares = (own - pooled) ** 2
-        differs = (squares.mean(axis=1) > _VARIANCE_RATIO * noise) | (squares.max(axis=1) > _OUTLIER_DEVIATIONS**2 * noise)
+        differs = (squares.mean(axis=1) > _VARIANCE_RATIO * noise) | (
+            squares.max(axis=1) > _OUTLIER_DEVIATIONS**2 * noise
+        )
         is_telling = np.logical_or.reduceat(differs, moves.state_start[:-1])
         self._telling = np.flatnonzero(is_telling)
 
@@ -77,6 +79,6 @@ class Anchors:
         return logs.max(axis=0) - logs
 
     def shares(self, points: np.ndarray) -> np.ndarray:
-        """For each anchor and point, its share of the point. The anchors that lag no more than at home share equally."""
+        """For each anchor and point, its share of the point. Those that lag no more than at home share equally."""
         is_near = self._lags(points) <= self._most_lag[:, None]
         return is_near / is_near.sum(axis=0)
