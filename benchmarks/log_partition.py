@@ -70,7 +70,7 @@ def noisy_or(rng):
 
 def pedigrees(rng):
     """Two alleles and two selectors for each person and locus. Half of the genotypes are seen, without phase."""
-    people, founders, loci, alleles = 9, 4, 8, 3
+    people, founders, loci, alleles = 11, 4, 5, 3
     sizes, scopes, tables, truth = [], [], [], []
 
     def new(size, state):

@@ -151,25 +151,28 @@ def test_pairs_of_flips_cross_a_one_hot_column():
 @pytest.mark.parametrize("log_odds", [0, 6])
 def test_a_narrow_mode_among_many_loose_variables_is_counted_once(log_odds, monkeypatch):
     monkeypatch.setattr(estimator, "set_moves", lambda *arguments: [])
-    grid = problems.ising(14).scaled(0.3)
-    held = dict.fromkeys(range(0, 192, 6), 1)
-    outside = pgeda.log_partition(grid)
-    height = outside - pgeda.log_partition(grid, held) + log_odds
-    f = ADF([*grid.scopes, list(held)], [*grid.tables, Indicator([1] * 32, height)], constant=grid.terms.constant)
-    estimate = pgeda.estimate_log_partition(f, steps=100, seed=1, max_width=0)
+    row = ADF([(bit, bit + 1) for bit in range(799)], [0.2 * np.eye(2)] * 799)
+    held = dict.fromkeys(range(0, 800, 40), 1)
+    outside = pgeda.log_partition(row)
+    height = outside - pgeda.log_partition(row, held) + log_odds
+    f = ADF([*row.scopes, list(held)], [*row.tables, Indicator([1] * 20, height)])
+    estimate = pgeda.estimate_log_partition(f, steps=50, seed=1, max_width=0)
     assert covers(estimate, outside + np.logaddexp(0, log_odds), 0.3)
 
 
 def test_a_phase_that_sets_in_abruptly_is_found():
-    n = 48
-    triples = list(itertools.combinations(range(n), 3))
-    coupling = 0.8 * n / len(triples)
-    ones = np.arange(n + 1)
-    sums = 2.0 * ones - n
-    ways = gammaln(n + 1) - gammaln(ones + 1) - gammaln(n - ones + 1)
-    truth = logsumexp(ways + coupling * (sums**3 - (3 * n - 2) * sums) / 6)
-    product = np.where(np.indices([2] * 3).sum(axis=0) % 2, coupling, -coupling)
-    assert covers(pgeda.estimate_log_partition(ADF(triples, [product] * len(triples)), steps=20, seed=1), truth, 0.4)
+    """A Potts model on a complete graph, whose ln Z is a sum over the counts of its states."""
+    n = 80
+    states = 12
+    coupling = 5.7 / n
+    counts = np.arange(n + 1)
+    one_state = coupling * counts * (counts - 1) / 2 - gammaln(counts + 1)
+    total = one_state
+    for _ in range(states - 1):
+        total = np.array([logsumexp(total[: count + 1] + one_state[count::-1]) for count in counts])
+    pairs = list(itertools.combinations(range(n), 2))
+    f = ADF(pairs, [coupling * np.eye(states)] * len(pairs))
+    assert covers(pgeda.estimate_log_partition(f, steps=20, seed=1), total[n] + gammaln(n + 1), 0.4)
 
 
 def many_needles(count):

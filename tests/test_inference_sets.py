@@ -54,6 +54,14 @@ def test_sets_are_large_and_narrow_and_cover_the_free_variables():
     assert all(f.n / 2 < len(move.variables) < f.n and move.work_per_lane < 200 * f.n for move in moves)
 
 
+def test_a_long_indicator_that_is_scattered_over_a_grid_lies_whole_in_one_set():
+    rng = np.random.default_rng(1)
+    grid = problems.ising(16).scaled(0.15)
+    scope = rng.choice(grid.n, 40, replace=False)
+    f = ADF([*grid.scopes, scope], [*grid.tables, Indicator([1] * 40, 26.0)])
+    assert any(np.isin(scope, move.variables).all() for move in set_moves(f.terms, np.full(f.n, -1), rng))
+
+
 def beside_a_grid(term, scope, ties=()):
     grid = problems.ising(30).scaled(0.15)
     return ADF([*grid.scopes, scope, *ties], [*grid.tables, term, *[0.1 * np.eye(2)] * len(ties)])
