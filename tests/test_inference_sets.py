@@ -91,7 +91,7 @@ def test_a_separate_table_is_drawn_exactly(no_whole_elimination, monkeypatch):
 def test_a_term_that_is_tied_to_the_grid_is_drawn_by_sets_or_refused(no_whole_elimination, monkeypatch):
     ties = [(900 + bit, 37 * bit) for bit in range(24)]
     f = beside_a_grid(Indicator([1] * 24, HEIGHT), range(900, 924), ties)
-    monkeypatch.setattr(independent, "_ATTEMPTS", [(100, "auto"), (40, "sets")])
+    monkeypatch.setattr(independent, "_ATTEMPTS", [(40, "auto"), (40, "sets")])
     assert pgeda.sample(f, 100, seed=1).iloc[:, 900:].all(axis=None)
     monkeypatch.setattr(independent, "_ATTEMPTS", [(100, "auto")])
     with pytest.raises(pgeda.MixingError, match="best point"):

@@ -6,6 +6,7 @@ share their pooled marginal. The other variables tell the modes apart.
 
 import numpy as np
 
+from pgeda._core.pacing import interruptible
 from pgeda.inference.sampling.estimation.moves import Chains, Moves
 
 _PSEUDO_COUNT = 0.05  # Of sweeps, for each variable. So little keeps a mode of hundreds of frozen variables whole.
@@ -75,7 +76,7 @@ class Anchors:
     def _lags(self, points: np.ndarray) -> np.ndarray:
         """For each anchor and point, by how many nats the anchor explains it worse than the best one does."""
         states = self._state_start[self._telling] + points[self._telling].T
-        logs = np.array([self.log_q[own].sum(axis=0) for own in states]).T
+        logs = np.array([self.log_q[own].sum(axis=0) for own in interruptible(states)]).T
         return logs.max(axis=0) - logs
 
     def shares(self, points: np.ndarray) -> np.ndarray:

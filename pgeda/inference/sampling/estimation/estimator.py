@@ -21,6 +21,7 @@ from pgeda.models.adf import ADF
 _FEWEST_CHAINS = 64  # With fewer, the spread of the weights says too little about their tail.
 _SEQUENTIAL_SHARE = 0.25  # Of the chains. Its runs are the steadiest where it works. The annealed paths halve the rest.
 _REVERSE_SHARE = 0.25  # So many more chains make each reverse run, which only checks.
+_MOST_ANCHORS = 512  # Each is compared with every point.
 _STEPS_PER_SCOUT_SWEEP = 8  # Scouting has six stages, and should cost little beside the paths.
 _FEWEST_SCOUT_SWEEPS = 32  # Fewer leave a scout's marginals too noisy to tell its mode.
 _BYTES_PER_STATE = 32  # In each chain: its product distribution, and the counts and copies that go with it.
@@ -74,10 +75,8 @@ class Estimator:
         self._function = function
         self._effort = effort
         self._chains = max(effort.chains, _FEWEST_CHAINS)
-        most_states = MEMORY_LIMIT / _BYTES_PER_STATE
-        check_limit(
-            "chains x states of a wide component", self._chains * int(function.cardinalities.sum()), most_states
-        )
+        entries = self._chains * (int(function.cardinalities.sum()) + _MOST_ANCHORS)
+        check_limit("chains x states of a wide component", entries, MEMORY_LIMIT / _BYTES_PER_STATE)
         self._rng = rng
         self._rows = None
         if rows is not None and (is_allowed := function.evaluate(rows) > -np.inf).any():
@@ -132,13 +131,14 @@ class Estimator:
             runs.append(Run("sequential", sequential, ends))
             remaining -= len(ends.log_weights)
 
-        anchors = Anchors(self._moves, self._scouts(remaining // 2, sweeps, sequential), sweeps, self._rng)
+        count = min(remaining // 2, _MOST_ANCHORS)
+        anchors = Anchors(self._moves, self._scouts(count, sweeps, sequential), sweeps, self._rng)
         anchored = AnchoredPath(self._moves, anchors, steps, dtype, self._rng)
-        ends = self._without_forbidden(anchored.forward(remaining // 2))
+        ends = self._without_forbidden(anchored.forward(count))
         runs.append(Run("anchored", anchored, ends, is_lone=anchors.shares(ends.points).diagonal() == 1))
 
         broad = AnnealedPath(self._moves, anchors.broad_log_q, steps, dtype, self._rng)
-        runs.append(Run("broad", broad, self._without_forbidden(broad.forward(remaining - remaining // 2))))
+        runs.append(Run("broad", broad, self._without_forbidden(broad.forward(remaining - count))))
         return runs
 
     def _round(self, steps: int) -> Round:
