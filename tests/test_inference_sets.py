@@ -13,6 +13,7 @@ from scipy.special import softmax
 import pgeda
 from pgeda import ADF, Indicator, problems
 from pgeda._core.streams import random_stream
+from pgeda.inference.exact import components
 from pgeda.inference.sampling import independent
 from pgeda.inference.sampling.set_choice import Narrow
 from pgeda.inference.sampling.set_moves import set_moves
@@ -62,8 +63,8 @@ def test_a_long_indicator_that_is_scattered_over_a_grid_lies_whole_in_one_set():
     assert any(np.isin(scope, move.variables).all() for move in set_moves(f.terms, np.full(f.n, -1), rng))
 
 
-def beside_a_grid(term, scope, ties=()):
-    grid = problems.ising(30).scaled(0.15)
+def beside_a_grid(side, term, scope, ties=()):
+    grid = problems.ising(side).scaled(0.15)
     return ADF([*grid.scopes, scope, *ties], [*grid.tables, term, *[0.1 * np.eye(2)] * len(ties)])
 
 
@@ -84,15 +85,16 @@ def test_a_separate_table_is_drawn_exactly(no_whole_elimination, monkeypatch):
     monkeypatch.setattr(independent, "_ATTEMPTS", [(100, "auto")])
     table = np.zeros([2] * 24)
     table[(1,) * 24] = HEIGHT
-    frame = pgeda.sample(beside_a_grid(table, range(900, 924)), 200, seed=1)
+    frame = pgeda.sample(beside_a_grid(30, table, range(900, 924)), 200, seed=1)
     assert frame.iloc[:, 900:].all(axis=None)
 
 
 def test_a_term_that_is_tied_to_the_grid_is_drawn_by_sets_or_refused(no_whole_elimination, monkeypatch):
-    ties = [(900 + bit, 37 * bit) for bit in range(24)]
-    f = beside_a_grid(Indicator([1] * 24, HEIGHT), range(900, 924), ties)
+    monkeypatch.setattr(components, "AFFORDABLE_ENTRIES", 0)
+    ties = [(144 + bit, 6 * bit) for bit in range(24)]
+    f = beside_a_grid(12, Indicator([1] * 24, HEIGHT), range(144, 168), ties)
     monkeypatch.setattr(independent, "_ATTEMPTS", [(40, "auto"), (40, "sets")])
-    assert pgeda.sample(f, 100, seed=1).iloc[:, 900:].all(axis=None)
+    assert pgeda.sample(f, 100, seed=1).iloc[:, 144:].all(axis=None)
     monkeypatch.setattr(independent, "_ATTEMPTS", [(100, "auto")])
     with pytest.raises(pgeda.MixingError, match="best point"):
         pgeda.sample(f, 100, seed=1)
