@@ -46,7 +46,7 @@ LEARNERS = {
     "clusters": lambda sample, network: np.concatenate(clusters(information_matrix(sample), np.random.default_rng(0))),
     "blankets": lambda sample, network: np.concatenate(blanket_scopes(sample, 4, 0.2)),
     "parities": lambda sample, network: biased_parities(sample, 3, np.zeros((F.n, F.n), bool)),
-    "learned factors": lambda sample, network: learn_factors(sample).terms.values,
+    "learned factors": lambda sample, network: learn_factors(sample).function.terms.values,
     "given factors": lambda sample, network: fit_factors(sample, F.scopes).terms.values,
     "LEARN-FG": lambda sample, network: pgeda.LearnFG(sample, 2, 2, 0.1).adf.terms.values,
     "stepwise": lambda sample, network: stepwise_estimates(sample).round(4),

@@ -2,198 +2,159 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import product
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
+from tqdm.auto import tqdm
 
 from pgeda._core.arrays import take
 from pgeda._core.checks import random_generator, real_number, whole_number
+from pgeda._core.compiled import compile_seconds
 from pgeda._core.errors import InputError, TooLargeError
 from pgeda.analysis.accuracy import model_edges
-from pgeda.inference.distributions import kl, log_partition
-from pgeda.inference.exact.boltzmann import Exact
-from pgeda.inference.exact.elimination import TooWideError
-from pgeda.inference.sampling.importance import estimate_log_partition
+from pgeda.analysis.learners import Learner, LearnerChoice, chosen_learners
+from pgeda.inference.distributions import draw, log_likelihood
+from pgeda.inference.sampling.gibbs import MixingError
+from pgeda.inference.sampling.importance import Estimate, estimate_kl
 from pgeda.interop.coerce import Model, as_adf
 from pgeda.learning.counts.sample import Sample
-from pgeda.learning.factor_graphs.default import learn_factors
-from pgeda.learning.factor_graphs.learn_fg import LearnFG
-from pgeda.learning.networks.bayesian import learn_network
-from pgeda.learning.networks.parameters import fit_network
 from pgeda.models.adf import ADF
 from pgeda.models.frames import is_frame
-from pgeda.models.network import Families, Network
-from pgeda.models.terms import evaluate
-from pgeda.theory.factorization import fitting_population
-
-# LEARN-FG's defaults fit a grid, on which an edge has six neighbours. They are lowered until it stays within these.
-_TABLE_K = 2
-_DEFAULT_B = 6
-_LEARN_FG_SECONDS = 1.0
-_LEARN_FG_SCOPES = 5000
-
-# For a model that is too wide for an exact figure. More of each trades time for a smaller error.
-_ESTIMATION_POINTS = 20_000
-_ESTIMATION_CHAINS = 64
-_ESTIMATION_STEPS = 300
-
-_FDA_PRIOR = 0.5  # As the learned network has.
-_FEWEST_FOLDS = 5  # With fewer repeats, each still holds out only a fifth.
-_T_QUANTILE = 0.975  # For a two-sided 95% interval.
-
-
-class _Learned(NamedTuple):
-    model: ADF | Network
-    note: str = ""
-
+from pgeda.models.network import Network
 
 Row: TypeAlias = dict[str, object]
-Learners: TypeAlias = dict[str, Callable[[Sample], _Learned]]
-Measure: TypeAlias = Callable[[ADF | Network], tuple[Row, str]]  # The figures, and a note on them.
+
+_SIZES = (300, 3000, 30_000)
+# LEARN-FG's defaults fit a grid, on which an edge has six neighbours.
+_TABLE_K = 2
+_DEFAULT_B = 6
+_FEWEST_FOLDS = 5  # With fewer repeats, each still holds out only a fifth.
+_T_QUANTILE = 0.975  # For a two-sided 95% interval.
+_WARM_UP_ROWS = 64
+_PROGRESS_DELAY_SECONDS = 2
 
 
-def _affordable_learn_fg(k: int, b: int, epsilon: float, sample: Sample) -> _Learned:
-    """With the largest k, and then the largest b, that take about a second."""
-    for lower_k, lower_b in product(range(k, 0, -1), range(b, -1, -1)):
-        try:
-            steps = LearnFG(sample, lower_k, lower_b, epsilon)
-            if steps.cost.seconds <= _LEARN_FG_SECONDS and steps.cost.scopes <= _LEARN_FG_SCOPES:
-                return _Learned(steps.adf, f"k={lower_k}, b={lower_b}")
-        except TooLargeError:
-            continue
-    raise TooLargeError("LEARN-FG is out of reach")
+class _Trial(NamedTuple):
+    """A sample to learn from, and how to judge a model: by its main figure, given a seed, and by its edges."""
+
+    repeat: int
+    sample: Sample
+    figure: Callable[[ADF | Network, int], Estimate]
+    edges: Callable[[ADF | Network], Row]
 
 
-def _fitted_factorization(families: Families, sample: Sample) -> _Learned:
-    return _Learned(fit_network(sample, families, _FDA_PRIOR))
-
-
-def _learners(k: int, b: int, epsilon: float) -> Learners:
-    return {
-        "Bayesian network": lambda sample: _Learned(learn_network(sample)),
-        "LEARN-FG": partial(_affordable_learn_fg, k, b, epsilon),
-        "factor graph": lambda sample: _Learned(learn_factors(sample)),
-    }
-
-
-def _parameters(model: ADF | Network) -> int:
-    if isinstance(model, Network):
-        _, row_lengths = model.row_spans()
-        return int((row_lengths - 1).sum())
-    return model.parameters or 0
-
-
-def _log_partition(model: ADF | Network, rng: np.random.Generator) -> tuple[float, str]:
-    try:
-        return log_partition(model), ""
-    except TooWideError:
-        seed = int(rng.integers(2**32))
-        estimate = estimate_log_partition(model, _ESTIMATION_CHAINS, _ESTIMATION_STEPS, seed)
-        return max(estimate.value, estimate.reverse), "ln Z estimated"
-
-
-def _measured(learners: Learners, sample: Sample, measure: Measure) -> list[Row]:
-    rows = []
-    for name, learn in learners.items():
-        row: Row = {"model": name, "size": len(sample)}
-        rows.append(row)
-        started = time.perf_counter()
-        try:
-            model, learning_note = learn(sample)
-        except TooLargeError as error:
-            row["note"] = str(error)
-            continue
-        seconds = time.perf_counter() - started
-        figures, measuring_note = measure(model)
-        row.update(figures)
-        row["parameters"] = _parameters(model)
-        row["seconds"] = seconds
-        row["note"] = "; ".join(note for note in (learning_note, measuring_note) if note)
-    return rows
-
-
-def _on_problem(
-    function: ADF, beta: float, sizes: Sequence[int], repeats: int, learners: Learners, rng: np.random.Generator
-) -> list[Row]:
-    exact = Exact(function, beta)
+def _problem_trials(
+    function: ADF, beta: float, sizes: list[int], repeats: int, rng: np.random.Generator
+) -> Iterator[_Trial]:
     truth = function.scaled(beta)
     true_edges = function.edges()
 
-    def divergence(model: ADF | Network) -> tuple[float, str]:
-        try:
-            return kl(truth, model), ""
-        except TooWideError:
-            log_z, _ = _log_partition(model, rng)
-            points = exact.draw(_ESTIMATION_POINTS, rng)
-            log_ratios = evaluate(truth.terms, points) - evaluate(as_adf(model).terms, points)
-            return float(np.mean(log_ratios)) + log_z - exact.log_partition, "KL estimated"
+    def divergence(model: ADF | Network, seed: int) -> Estimate:
+        return estimate_kl(truth, model, seed=seed)
 
-    def measure(model: ADF | Network) -> tuple[Row, str]:
-        nats, note = divergence(model)
+    def edge_counts(model: ADF | Network) -> Row:
         edges = model_edges(model, function.variables)
-        figures: Row = {
-            "kl": nats,
+        return {
             "correct_edges": len(edges & true_edges),
             "spurious_edges": len(edges - true_edges),
             "missed_edges": len(true_edges - edges),
         }
-        return figures, note
 
-    rows = []
     for size in sizes:
-        families = fitting_population(function, whole_number("a size", size)).families
-        with_fda: Learners = {"FDA factorization": partial(_fitted_factorization, families), **learners}
-        for _ in range(repeats):
-            sample = Sample(function.variables, exact.draw(size, rng))
-            rows += _measured(with_fda, sample, measure)
-    return rows
+        for repeat in range(repeats):
+            yield _Trial(repeat, Sample(function.variables, draw(truth, size, rng)), divergence, edge_counts)
 
 
-def _held_out_figures(held_out: Sample, rng: np.random.Generator, model: ADF | Network) -> tuple[Row, str]:
-    log_z, note = _log_partition(model, rng)
-    likelihood = float(evaluate(as_adf(model).terms, held_out.points).mean()) - log_z
-    return {"log_likelihood": likelihood, "edges": len(model_edges(model, held_out.variables))}, note
+def _held_out_likelihood(held_out: pd.DataFrame, model: ADF | Network, seed: int) -> Estimate:
+    return log_likelihood(model, held_out, estimate=True, seed=seed)
 
 
-def _on_table(frame: pd.DataFrame, repeats: int, learners: Learners, rng: np.random.Generator) -> list[Row]:
-    whole = Sample.of_frame(frame)
+def _table_trials(
+    whole: Sample, sizes: list[int] | None, repeats: int, rng: np.random.Generator
+) -> Iterator[_Trial]:
+    """Every size is judged on the same held-out rows, and learns from the first of the others."""
     folds = max(repeats, _FEWEST_FOLDS)
     if len(whole) < 2 * folds:
         raise InputError(f"a comparison needs at least {2 * folds} rows, and the table has {len(whole)}")
-    order = rng.permutation(len(whole))
     fold_size = len(whole) // folds
-    rows = []
-    for fold in range(repeats):
-        rotated = np.roll(order, -fold * fold_size)
-        held_out = Sample(whole.variables, take(whole.points, rotated[:fold_size]))
-        training = Sample(whole.variables, take(whole.points, rotated[fold_size:]))
-        rows += _measured(learners, training, partial(_held_out_figures, held_out, rng))
-    return rows
+    available = len(whole) - fold_size
+    if sizes and max(sizes) > available:
+        raise InputError(f"a size of {max(sizes)} is more than the {available} rows that are not held out")
+
+    def edge_count(model: ADF | Network) -> Row:
+        return {"edges": len(model_edges(model, whole.variables))}
+
+    order = rng.permutation(len(whole))
+    for size in sizes or [available]:
+        for repeat in range(repeats):
+            rotated = np.roll(order, -repeat * fold_size)
+            held_out = Sample(whole.variables, take(whole.points, rotated[:fold_size])).frame
+            training = Sample(whole.variables, take(whole.points, rotated[fold_size : fold_size + size]))
+            yield _Trial(repeat, training, partial(_held_out_likelihood, held_out), edge_count)
 
 
-def _summary(rows: list[Row], figure: str, repeats: int) -> pd.DataFrame:
-    runs = pd.DataFrame(rows).groupby(["size", "model"], sort=False)
-    table = runs.mean(numeric_only=True)
-    t_value = stdtrit(repeats - 1, _T_QUANTILE) if repeats > 1 else math.nan
-    margin = runs[figure].sem() * t_value
+def _warm_up(learner: Learner, sample: Sample) -> None:
+    """Load a built-in learner's modules and kernels before its clock starts."""
+    if learner.is_built_in:
+        with contextlib.suppress(TooLargeError):
+            learner.learn(Sample(sample.variables, sample.points[:, :_WARM_UP_ROWS].copy()))
+
+
+def _measured(learner: Learner, trial: _Trial, figure: str, seed: int) -> Row:
+    started = time.perf_counter() - compile_seconds()
+    try:
+        model, learning_note = learner.learn(trial.sample)
+    except TooLargeError as error:
+        return {figure: math.nan, "note": str(error)}
+    seconds = time.perf_counter() - compile_seconds() - started
+    try:
+        value, error_of_value, _ = trial.figure(model, seed)
+        figure_note = "estimated" if error_of_value else ""
+    except MixingError:
+        value = error_of_value = math.nan
+        figure_note = "no trustworthy ln Z"
+    return {
+        figure: value,
+        "estimate_error": error_of_value or math.nan,
+        **trial.edges(model),
+        "parameters": math.nan if model.parameters is None else model.parameters,
+        "seconds": seconds,
+        "note": "; ".join(note for note in (learning_note, figure_note) if note),
+    }
+
+
+def _joined_notes(notes: pd.Series) -> str:
+    """Each remark once, with its count unless all repeats have it."""
+    counts = notes.str.split("; ").explode().value_counts(sort=False)
+    remarks = {str(remark): count for remark, count in counts.items() if remark}
+    return "; ".join(
+        remark if count == len(notes) else f"{remark} ({count} of {len(notes)})" for remark, count in remarks.items()
+    )
+
+
+def summarized(runs: pd.DataFrame) -> pd.DataFrame:
+    """The means of the rows that `compare` gives with `each`, with a t interval for the main figure."""
+    figure = "kl" if "kl" in runs else "log_likelihood"
+    groups = runs.drop(columns="repeat").groupby(["size", "model"], sort=False)
+    table = groups.mean(numeric_only=True)
+    with np.errstate(invalid="ignore"):  # An infinite figure has no interval.
+        margin = groups[figure].sem() * stdtrit(groups[figure].count() - 1, _T_QUANTILE)
     low = table[figure] - margin
-    if figure == "kl":
-        low = low.clip(lower=0)
-    table.insert(1, f"{figure}_low", low)
+    table.insert(1, f"{figure}_low", low.clip(lower=0) if figure == "kl" else low)
     table.insert(2, f"{figure}_high", table[figure] + margin)
-    return table.assign(note=runs["note"].max()).reset_index()
+    return table.assign(note=groups["note"].agg(_joined_notes)).reset_index()
 
 
 def compare(
     f_or_frame: Model | pd.DataFrame,
-    sizes: Sequence[int] = (300, 3000, 30_000),
+    sizes: Sequence[int] | None = None,
     *,
     beta: float = 1.0,
     repeats: int = 3,
@@ -201,50 +162,90 @@ def compare(
     b: int | None = None,
     epsilon: float = 0.1,
     seed: int | None = 0,
+    learners: LearnerChoice | None = None,
+    each: bool = False,
+    progress: bool | None = None,
 ) -> pd.DataFrame:
     """Compare the learners of Bayesian networks and of factor graphs, on a function or on a table.
 
     Parameters
     ----------
     f_or_frame : ADF, pgmpy model or DataFrame
-        For a function, samples come from its exact Boltzmann distribution, and the main figure is `kl`. For a table
-        it is the held-out `log_likelihood` of a row.
-    sizes : list of int
-        The sizes of a function's samples.
+        For a function, samples come from its Boltzmann distribution, and the main figure is `kl`. For a table it is
+        the held-out `log_likelihood` of a row.
+    sizes : list of int, optional
+        The rows to learn from. By default they are 300, 3000 and 30,000, or all of a table that are not held out.
     beta : float
         The inverse temperature of a function's distribution.
     repeats : int
         The samples of each size. For a table, each repeat holds out another fifth, or less if there are over five.
     k, b : int, optional
-        For LEARN-FG, and lowered until it takes about a second. By default `k` is the function's largest scope, or 2
-        for a table, and `b` is 6.
+        For both forms of LEARN-FG. By default `k` is the function's largest scope, or 2 for a table, and `b` is 6.
     epsilon : float
-        For LEARN-FG.
+        For LEARN-FG as printed, whose `k` and `b` are lowered until it takes about a second.
     seed : int or None
-        For the samples and the folds.
+        For the samples, the folds and the estimates. All learners get the same samples.
+    learners : list or dict, optional
+        Names, or functions from a DataFrame to a model; a dict gives their labels. The names are "independent",
+        "chow_liu", "fda" (which is told a function's structure), "network", "printed", "learn_fg" and
+        "factor_graph", and may have settings, as in "network(score=k2, max_parents=2)". By default all are run, the
+        network without a cap on parents, and the factor graph also with `use_network=false`.
+    each : bool
+        Whether to return a row for each repeat, and not their means.
+    progress : bool, optional
+        Whether to show a bar. By default a terminal or a notebook gets one.
 
     Returns
     -------
     DataFrame
-        A row for each `size` and `model`: means over the repeats, with a 95% t interval for the main figure. `note`
-        says which k and b were used, and where a model was too wide for an exact figure.
+        A row for each `size` and `model`: means over the repeats, with a 95% t interval for the main figure. Where
+        that is too wide to be exact, `estimate_error` is its standard error. `seconds` is the time to learn, without
+        compiling. `note` says what was cut down, estimated or refused, and where a factor graph came from.
+
+    Raises
+    ------
+    MixingError
+        If the function's distribution cannot be sampled.
 
     Examples
     --------
     >>> import pgeda
-    >>> table = pgeda.compare(pgeda.problems.ising(3), [2000], beta=0.5, repeats=2).set_index("model")
-    >>> bool(table.loc["factor graph", "kl"] < table.loc["LEARN-FG", "kl"])
+    >>> learners = {"tree": "chow_liu", "K2": "network(score=k2)", "own": pgeda.learn_factor_graph}
+    >>> table = pgeda.compare(pgeda.problems.ising(3), [2000], beta=0.5, learners=learners).set_index("model")
+    >>> bool(table.loc["own", "kl"] < table.loc["tree", "kl"])
     True
     """
     rng = random_generator(seed)
     repeats = whole_number("repeats", repeats)
-    b = whole_number("b", _DEFAULT_B if b is None else b, 0)
+    chosen_sizes = None if sizes is None else [whole_number("a size", size) for size in sizes]
+    if chosen_sizes == []:
+        raise InputError("`sizes` is empty")
     if is_frame(f_or_frame):
-        rows = _on_table(f_or_frame, repeats, _learners(k or _TABLE_K, b, epsilon), rng)
-        return _summary(rows, "log_likelihood", repeats)
+        function = None
+        figure = "log_likelihood"
+        usual_k = _TABLE_K
+        trials = _table_trials(Sample.of_frame(f_or_frame), chosen_sizes, repeats, rng)
+    else:
+        function = as_adf(f_or_frame)
+        figure = "kl"
+        usual_k = max([1, *map(len, function.scopes)])
+        chosen_sizes = chosen_sizes or list(_SIZES)
+        trials = _problem_trials(function, real_number("beta", beta), chosen_sizes, repeats, rng)
+    k = whole_number("k", usual_k if k is None else k)
+    b = whole_number("b", _DEFAULT_B if b is None else b, 0)
+    chosen = chosen_learners(learners, function, k, b, epsilon)
 
-    function = as_adf(f_or_frame)
-    largest_scope = max([1, *map(len, function.scopes)])
-    learners = _learners(k or largest_scope, b, epsilon)
-    rows = _on_problem(function, real_number("beta", beta), sizes, repeats, learners, rng)
-    return _summary(rows, "kl", repeats)
+    rows: list[Row] = []
+    total = len(chosen) * repeats * len(chosen_sizes or [None])
+    is_hidden = None if progress is None else not progress
+    with tqdm(total=total, unit=" models", leave=False, delay=_PROGRESS_DELAY_SECONDS, disable=is_hidden) as bar:
+        for position, trial in enumerate(trials):
+            estimate_seed = int(rng.integers(2**63))
+            for label, learner in chosen.items():
+                if position == 0:
+                    _warm_up(learner, trial.sample)
+                names = {"size": len(trial.sample), "model": label, "repeat": trial.repeat}
+                rows.append(names | _measured(learner, trial, figure, estimate_seed))
+                bar.update()
+    runs = pd.DataFrame(rows)
+    return runs if each else summarized(runs)

@@ -1,5 +1,6 @@
 """pgeda compare."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -13,42 +14,56 @@ def compare(
     source: Annotated[
         str, Argument(metavar="PROBLEM_OR_TABLE", help="A problem file, a built-in such as ising:4, or a table.")
     ],
-    sizes: Annotated[str, Option(help="A problem's sample sizes, with commas.")] = "300,3000,30000",
+    sizes: Annotated[
+        str | None, Option(help="The rows to learn from, with commas. By default 300,3000,30000, or a whole table.")
+    ] = None,
     beta: Annotated[float, Option(help="A problem's beta.")] = 1.0,
     repeats: Annotated[int, Option(help="Samples of each size, or folds of a table.")] = 3,
+    learner: Annotated[
+        list[str] | None,
+        Option(help="A learner such as 'network(score=k2)' or file.py:function; may be repeated. By default all."),
+    ] = None,
+    each: Annotated[bool, Option("--each", help="A row for each repeat, and not their means.")] = False,
     seed: Seed = 0,
     format: Annotated[str | None, Option("--format", help="table, or a problem's format.")] = None,
     instance: Instance = None,
     header: Header = None,
     case: Case = None,
-    figure: Annotated[Path | None, Option(help="Draw a problem's KL against N, as .png, .svg or .pdf.")] = None,
+    figure: Annotated[Path | None, Option(help="Draw the main figure, as .png, .svg or .pdf.")] = None,
     as_json: Json = False,
 ) -> None:
     """Compare Bayesian-network with factor-graph learning."""
     from pgeda.analysis import comparison
     from pgeda.io.tables import read_table
+    from pgeda.io.user_code import named_function
     from pgeda.report.tables import format_table
     from pgeda.studies.named_problems import named_problem
 
     check_outputs([source], figure)
-    is_table = _is_table(source, format)
-    if figure and (is_table or figure.suffix.lower() not in (".png", ".svg", ".pdf")):
-        raise InputError("--figure draws a problem's KL, not a table's, and takes a .png, .svg or .pdf file")
-    if is_table:
+    if figure and figure.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError(f"--figure takes a .png, .svg or .pdf file, not {figure}")
+    if _is_table(source, format):
         subject = read_table(source, header, case)
     else:
         subject = named_problem(source, format, instance=instance)
         announce_evidence(subject.convention.description)
-    table = comparison.compare(subject, numbers("--sizes", [sizes], int), beta=beta, repeats=repeats, seed=seed)
+    chosen_sizes = None if sizes is None else numbers("--sizes", [sizes], int)
+    with ExitStack() as stack:
+        learners = {spec: stack.enter_context(named_function(spec)) if ".py:" in spec else spec for spec in learner or []}
+        runs = comparison.compare(
+            subject, chosen_sizes, beta=beta, repeats=repeats, seed=seed, learners=learners or None, each=True
+        )
+    means = comparison.summarized(runs)
+    table = runs if each else means
     if as_json:
         print_json({"rows": table})
     else:
         print(format_table(table), end="")
     if figure:
-        from pgeda.report.figures import kl_against_size
+        from pgeda.report.figures import learners as draw_learners
         from pgeda.report.pages import save_figure
 
-        save_figure(lambda axes: kl_against_size(table, axes), figure)
+        save_figure(lambda axes: draw_learners(means, axes), figure)
 
 
 def _is_table(source: str, format: str | None) -> bool:

@@ -59,7 +59,7 @@ def learn(
     if model == "bn":
         learned = _network(sample, score, max_parents, require or [], forbid or [], seed)
     else:
-        learned = _factor_graph(sample)
+        learned = _factor_graph(sample, seed)
     if output:
         save_model(learned.model, output)
     fields = {"model": model, "rows": len(sample), "variables": len(sample.variables), **learned.fields}
@@ -91,14 +91,14 @@ def _network(
     return _Learned(network, fields, [f"{parent} -> {child}" for parent, child in arcs])
 
 
-def _factor_graph(sample: "Sample") -> _Learned:
+def _factor_graph(sample: "Sample", seed: int | None) -> _Learned:
     from pgeda.learning.factor_graphs.default import learn_factors
 
-    graph = learn_factors(sample)
+    graph, origin = learn_factors(sample, seed=seed)
     names = sample.variables.names
     scopes = [[names[variable] for variable in scope] for scope in graph.scopes]
     lines = [", ".join(map(str, scope)) for scope in scopes]
-    return _Learned(graph, {"parameters": graph.parameters, "scopes": scopes}, lines)
+    return _Learned(graph, {"origin": origin, "parameters": graph.parameters, "scopes": scopes}, lines)
 
 
 def _print_summary(fields: dict[str, object], lines: list[str]) -> None:

@@ -329,7 +329,7 @@ def lines(
         (line,) = axes.plot(rows[x], rows[y], marker=marker, markersize=4, label=plain_text(label))
         if f"{y}_low" in rows:
             low = rows[f"{y}_low"]
-            if scales:
+            if scales and scales.get("yscale") == "log":
                 low = low.where(low > 0, rows[y] / _OPEN_BAND_DIVISOR)
             axes.fill_between(rows[x], low, rows[f"{y}_high"], color=line.get_color(), alpha=0.15, linewidth=0)
     axes.set(xlabel=plain_text(x.replace("_", " ")), ylabel=plain_text(y.replace("_", " ")), **(scales or {}))
@@ -361,4 +361,44 @@ def kl_against_size(table: pd.DataFrame, axes: Axes | None = None) -> Axes:
     group = "model" if "model" in table else "n"
     axes = lines(table, "size", "kl", [group], axes, {"xscale": "log", "yscale": "log"})
     axes.set(xlabel="sample size N", ylabel="KL (nats)")
+    return axes
+
+
+def learners(table: pd.DataFrame, axes: Axes | None = None) -> Axes:
+    """The main figure of a comparison: against the sample size, or for a single size as a dot for each learner.
+
+    Parameters
+    ----------
+    table : DataFrame
+        From `compare`, of a function or of a table.
+    axes : Axes, optional
+        Where to draw.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import pgeda
+    >>> frame = pgeda.sample(pgeda.problems.ising(2), 200, seed=1)
+    >>> pgeda.figures.learners(pgeda.compare(frame, learners=["independent", "network"])).get_xlabel()
+    'held-out log-likelihood of a row (nats)'
+    """
+    is_kl = "kl" in table
+    name = "kl" if is_kl else "log_likelihood"
+    label = "KL (nats)" if is_kl else "held-out log-likelihood of a row (nats)"
+    scale = "log" if is_kl else "linear"
+    if table["size"].nunique() > 1:
+        axes = lines(table, "size", name, ["model"], axes, {"xscale": "log", "yscale": scale})
+        axes.set(xlabel="sample size N", ylabel=label)
+        return axes
+    axes = axes_or_new(axes)
+    places = np.arange(len(table))
+    if f"{name}_low" in table:
+        axes.hlines(places, table[f"{name}_low"], table[f"{name}_high"])
+    axes.plot(table[name], places, "o")
+    axes.set_yticks(places, [plain_text(str(model)) for model in table["model"]])
+    axes.invert_yaxis()
+    axes.set(xlabel=label, xscale=scale)
     return axes

@@ -110,7 +110,7 @@ def _accuracy(history: list[dict[str, Any]]) -> Outcome:
 def _compare(job: Job) -> Outcome:
     from pgeda.analysis.comparison import compare
 
-    table = compare(job.problem.adf, seed=job.seed, repeats=1, **job.settings)
+    table = compare(job.problem.adf, seed=job.seed, repeats=1, progress=False, **job.settings)
     return {"rows": table.to_dict("records")}
 
 

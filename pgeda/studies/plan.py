@@ -37,6 +37,7 @@ _ANALYSES: dict[str, Callable[..., object]] = {
     "kl": kl_against_sample_size,
     "learn_fg": time_learn_fg,
 }
+_NO_SETTINGS = ("seed", "repeats", "each", "progress")  # The study decides these arguments of an analysis.
 _MOST_RUNS = 1_000_000  # Each is planned in memory.
 _SEED_LIMIT = 2**62  # SQLite's integers have 64 bits.
 _LEAST_POPULATION_FACTOR = 1e-9  # Any that is positive.
@@ -207,7 +208,8 @@ def _check_algorithm(configuration: Configuration, black_box: bool) -> None:
 
 def _check_analysis(kind: str, settings: dict[str, Any]) -> None:
     _, *parameters = inspect.signature(_ANALYSES[kind]).parameters
-    names = [name.replace("sizes", "size") for name in parameters if name not in ("seed", "repeats")]
+    names = [name.replace("sizes", "size") for name in parameters if name not in _NO_SETTINGS]
     for key, value in settings.items():
         one_of(f"a setting of kind {kind}", key, names)
-        real_number(key, value)
+        if key != "learners":
+            real_number(key, value)

@@ -186,8 +186,14 @@ class StudyResult:
         from pgeda.report.figures import kl_against_size
 
         table, _ = self._families
-        groups = self.summary.groupby("problem", sort=False) if "model" in table else [("each n", table)]
-        return {f"KL against sample size: {problem}": partial(kl_against_size, own) for problem, own in groups}
+        if "model" not in table:
+            return {"KL against sample size: each n": partial(kl_against_size, table)}
+        keys = ["problem", *self._varying(self.summary, apart_from=("case", "n", "problem", "size", "model"))]
+        drawings: Drawings = {}
+        for (problem, *values), own in self.summary.groupby(keys, sort=False, dropna=False):
+            settings = [f"{key} {value}" for key, value in zip(keys[1:], values) if pd.notna(value)]
+            drawings[f"KL against sample size: {', '.join([str(problem), *settings])}"] = partial(kl_against_size, own)
+        return drawings
 
     def _scaling_figures(self) -> Drawings:
         from pgeda.report.figures import lines

@@ -34,6 +34,7 @@ class Checker:
         self, start: ADF | Network, guide: Network, rows: Rows, rng: np.random.Generator, bar: float = -math.inf
     ) -> None:
         self.start = start
+        self.guide = guide
         self.rows = rows
         self.indicators = Indicators(rows)
         size = int(np.clip(rows.total, _FEWEST_DRAWS, _MOST_DRAWS))

@@ -36,8 +36,8 @@ _FEWEST_DISCOVERIES = 6  # Chance alone hardly ever gives so many.
 # A term joins a round only if its variables have room. Correlated candidates would crowd in together otherwise.
 _NEW_TERMS_PER_CONTRAST = 3  # Times the term's order.
 _LARGEST_BLANKET = 24  # Dense ties are weak, and better fitted by shrinkage than by tests.
-_FULL_BLANKET = 16
-_DENSE_SHARE = 0.5
+_FULL_BLANKET = 16  # The regression stops once so large a blanket
+_DENSE_SHARE = 0.5  # is that of this share of the variables.
 _LARGEST_REGRESSION = 2e8  # Multiplications in a Newton step: some milliseconds.
 LARGEST_TABLE = 4096  # Entries.
 

@@ -21,7 +21,7 @@ from collections.abc import Iterator
 LARGEST_ORDER = 3  # Products of four gained nothing on held-out rows.
 _WORK_PER_TERM = 0.07  # At one point, in table look-ups.
 _TILE = 256
-_LEAST_MASS = 1e-15  # A smaller one counts for nothing, and its products would be denormal floats, which are slow.
+LEAST_MASS = 1e-15  # A smaller one counts for nothing, and its products would be denormal floats, which are slow.
 
 
 class Indicators(Contrasts):
@@ -139,7 +139,7 @@ class Features:
     def moments(self, points: np.ndarray, masses: np.ndarray, squared: bool = False) -> np.ndarray:
         """Each term, or its square, summed over points of given masses."""
         whole_tiles = np.zeros(len(masses) + _TILE, np.float32)
-        whole_tiles[: len(masses)] = np.where(masses > _LEAST_MASS, masses, 0.0)
+        whole_tiles[: len(masses)] = np.where(masses > LEAST_MASS, masses, 0.0)
         moments = np.zeros(len(self.terms))
         for firsts in self._calls(len(masses)):
             _add_moments(self._arrays, self._members, whole_tiles, points, firsts, self._tile, squared, moments)

@@ -2,8 +2,8 @@
 
 1. Select terms by a stepwise regression of each variable on all others, and fit them together.
 2. Draw from that model. If the draws agree with the rows, it is the answer.
-3. Conditionals say little where variables are nearly determined. So if a Bayesian network explains the rows better,
-   go on from its families.
+3. Conditionals say little where variables are nearly determined. So go on from a Bayesian network's ties or families
+   if they explain the rows better.
 4. Add the terms in which the draws differ from the rows, fit them by likelihood, and draw again.
 """
 
@@ -12,7 +12,7 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -27,13 +27,13 @@ from pgeda.learning.factor_graphs.conditionals import LARGEST_TABLE, Conditional
 from pgeda.learning.factor_graphs.likelihood import CHEAP_ENTRIES, fit_jointly, plan_within
 from pgeda.learning.factor_graphs.mending import Mender, ScopeTest, misfit
 from pgeda.learning.factor_graphs.rows import Rows
-from pgeda.learning.factor_graphs.selection import select_terms
+from pgeda.learning.factor_graphs.selection import select_terms, terms_on
 from pgeda.learning.networks.bayesian import learn_network
 from pgeda.learning.regression.contrasts import Scope
 from pgeda.models.adf import ADF, adf_over
 from pgeda.models.network import Network
 from pgeda.models.terms import evaluate, join_terms, scale_terms
-from pgeda.learning.factor_graphs.starts import Start, network_start, widened_start
+from pgeda.learning.factor_graphs.starts import Start, independent_start, network_start, widened_start
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,7 +47,15 @@ _MOST_CELLS = 2**28  # States x rows. The regressions keep three floats for each
 _MOST_GIVEN_PARAMETERS = 4096  # Of one variable. Its regression inverts a matrix of this order.
 _MOST_PARENTS = 4  # A larger family is slow to sample as a factor.
 
-_DOUBT = 0.5
+_NOISE_PER_PARAMETER = 0.5  # What fitting it costs in log-likelihood, on average.
+_REGRESSION = "regression"
+
+
+class Learned(NamedTuple):
+    """A model's log weights, and where they came from: the start, and whether it was mended."""
+
+    function: ADF
+    origin: str
 
 
 def _checked_rows(sample: Sample) -> Rows:
@@ -67,39 +75,28 @@ def _in_largest_tables(function: ADF) -> ADF:
     return adf_over(function.variables, hosts, tables)
 
 
-def _independent(sample: Sample) -> Network:
-    return learn_network(sample, max_parents=0, kicks=0)
+def _passes(checker: Checker, rival: Start, is_allowed: ScopeTest, rng: np.random.Generator) -> bool:
+    """Whether neither a rival's lead nor the misfit of its draws exceeds the noise in the start's own parameters."""
+    noise = _NOISE_PER_PARAMETER * (checker.start.parameters or 0)
+    lead = (checker.unmended.likelihood - rival.expected) * checker.rows.total
+    return lead >= noise and misfit(checker, is_allowed, rng) <= noise
 
 
-def _mended(start: ADF | Network, checker: Checker, is_allowed: ScopeTest, rng: np.random.Generator) -> ADF:
+def _best_mended(
+    checker: Checker, optimism: float, rivals: list[Start], is_allowed: ScopeTest, rng: np.random.Generator
+) -> Learned:
+    """Steps 3 and 4, after the check of the regression's model."""
+    rows = checker.rows
+    own = Start(_REGRESSION, checker.start, checker.unmended.likelihood - optimism / rows.total)
+    start = max([own, *rivals], key=lambda start: start.expected)
+    if start is not own:
+        checker = Checker(start.model, checker.guide, rows, rng)
     correction = Mender(checker, is_allowed, rng).correction()
     terms = join_terms(checker.sampler.start, correction.tables)
-    mended = _in_largest_tables(ADF.from_terms(checker.rows.variables, terms))
-    mended.parameters = (start.parameters or 0) + sum(len(term) > 1 for term in correction.features.terms)
-    return mended
-
-
-def _checked_and_mended(
-    fitted: ADF,
-    optimism: float,
-    rivals: Iterator[Start | None],
-    guide: Network,
-    rows: Rows,
-    is_allowed: ScopeTest,
-    rng: np.random.Generator,
-) -> ADF:
-    """Steps 2 to 4. Only the first rival is asked for if the fit passes its check. `guide` helps to draw."""
-    first = next(rivals)
-    checker = Checker(fitted, guide, rows, rng, first.expected)
-    likelihood = checker.unmended.likelihood
-    is_good_enough = likelihood - _DOUBT * (fitted.parameters or 0) / rows.total >= first.expected
-    if is_good_enough and misfit(checker, is_allowed, rng) <= _DOUBT * fitted.parameters:
-        return fitted
-    starts = [Start(fitted, likelihood - optimism / rows.total), first, *filter(None, rivals)]
-    start = max(starts, key=lambda start: start.expected).model
-    if start is not fitted:
-        checker = Checker(start, guide, rows, rng)
-    return _mended(start, checker, is_allowed, rng)
+    mended = _in_largest_tables(ADF.from_terms(rows.variables, terms))
+    new_terms = sum(len(term) > 1 for term in correction.features.terms)
+    mended.parameters = (start.model.parameters or 0) + new_terms
+    return Learned(mended, f"{start.name}, mended" if len(correction.weights) else start.name)
 
 
 @one_thread()
@@ -111,8 +108,9 @@ def learn_factors(
     fit: str = "auto",
     use_network: bool = True,
     seed: int | None = 0,
-) -> ADF:
-    """`learn_factor_graph` without scopes, from a sample to the model's log weights."""
+) -> Learned:
+    """`learn_factor_graph` without scopes, on a sample."""
+    one_of("fit", fit, _FITS)
     max_order = whole_number("max_order", max_order)
     false_alarms = real_number("false_alarms", false_alarms, _LEAST_FALSE_ALARMS)
     ridge = real_number("ridge", ridge, _LEAST_RIDGE)
@@ -120,11 +118,11 @@ def learn_factors(
     rows = _checked_rows(sample)
     contrasts = centred_contrasts(rows)
     if not len(contrasts):  # No variable has a second state.
-        return fit_jointly(rows, contrasts, [], np.zeros(0), ridge, fit)
+        return Learned(fit_jointly(rows, contrasts, [], np.zeros(0), ridge, fit), _REGRESSION)
     selection = select_terms(sample, rows, Conditionals(rows, contrasts, ridge, false_alarms), max_order)
     fitted = fit_jointly(rows, contrasts, selection.terms, selection.weights, ridge, fit)
     if fit != "auto":
-        return fitted
+        return Learned(fitted, _REGRESSION)
 
     sizes = sample.variables.cardinalities.tolist()
 
@@ -132,13 +130,13 @@ def learn_factors(
         return len(scope) <= max_order and math.prod([sizes[variable] for variable in scope]) <= LARGEST_TABLE
 
     network = learn_network(sample, min(_MOST_PARENTS, max_order - 1))
-
-    def rivals():
-        yield network_start(network if use_network else _independent(sample), rows)
-        if use_network:
-            yield widened_start(selection, network, rows, ridge)
-
-    return _checked_and_mended(fitted, selection.optimism, rivals(), network, rows, is_allowed, rng)
+    rival = network_start(network, rows) if use_network else independent_start(sample, rows)
+    checker = Checker(fitted, network, rows, rng, rival.expected)
+    if _passes(checker, rival, is_allowed, rng):
+        return Learned(fitted, _REGRESSION)
+    widened = widened_start(selection, network, rows, ridge) if use_network else None
+    rivals = [rival] if widened is None else [rival, widened]
+    return _best_mended(checker, selection.optimism, rivals, is_allowed, rng)
 
 
 def _given_parts(sample: Sample, scopes: Sequence[Sequence[int]]) -> list[Scope]:
@@ -157,13 +155,14 @@ def _given_parts(sample: Sample, scopes: Sequence[Sequence[int]]) -> list[Scope]
 def fit_factors(
     sample: Sample, scopes: Sequence[Sequence[int]], ridge: float = 1.0, fit: str = "auto", seed: int | None = 0
 ) -> ADF:
-    """`learn_factor_graph` with scopes."""
+    """`learn_factor_graph` with scopes, on a sample."""
+    one_of("fit", fit, _FITS)
     ridge = real_number("ridge", ridge, _LEAST_RIDGE)
     rng = random_generator(seed)
     rows = _checked_rows(sample)
     contrasts = centred_contrasts(rows)
     parts = _given_parts(sample, scopes)
-    terms = list(chain.from_iterable(map(contrasts.terms_on, parts)))
+    terms = terms_on(contrasts, parts)
     most_own = max(map(len, terms_by_variable(contrasts, terms).values()), default=0)
     check_limit("parameters of one variable's factors", most_own, _MOST_GIVEN_PARAMETERS)
     regression = Conditionals(rows, contrasts, ridge, _FALSE_ALARMS)
@@ -172,8 +171,12 @@ def fit_factors(
     if fit != "auto" or plan_within(fitted.terms, CHEAP_ENTRIES) is not None:
         return fitted
 
-    guide = learn_network(sample, _MOST_PARENTS)
-    mended = _checked_and_mended(fitted, len(terms), iter([network_start(_independent(sample), rows)]), guide, rows, SetIndex(fitted.scopes).covers, rng)
+    rival = independent_start(sample, rows)
+    checker = Checker(fitted, learn_network(sample, _MOST_PARENTS), rows, rng, rival.expected)
+    is_within_scopes = SetIndex(fitted.scopes).covers
+    if _passes(checker, rival, is_within_scopes, rng):
+        return fitted
+    mended = _best_mended(checker, len(terms), [rival], is_within_scopes, rng).function
     with_all_scopes = join_terms(scale_terms(fitted.terms, 0.0), mended.terms)
     function = _in_largest_tables(ADF.from_terms(sample.variables, with_all_scopes))
     function.parameters = len(terms)
@@ -239,9 +242,8 @@ def learn_factor_graph(
     >>> pgeda.structure_accuracy(graph, f).recall, pgeda.kl(f, graph) < 0.02
     (1.0, True)
     """
-    one_of("fit", fit, _FITS)
     sample = Sample.of_frame(frame, states)
     if scopes is None:
-        return learn_factors(sample, max_order, false_alarms, ridge, fit, use_network, seed).boltzmann()
+        return learn_factors(sample, max_order, false_alarms, ridge, fit, use_network, seed).function.boltzmann()
     positions = [[sample.variables.index(variable) for variable in scope] for scope in scopes]
     return fit_factors(sample, positions, ridge, fit, seed).boltzmann()

@@ -4,7 +4,7 @@ Annealing starts from exact draws of a guide, a Bayesian network q, and follows 
 g rises to 1 (Del Moral, Doucet and Jasra 2006). The draws then have the right weights in modes that no Gibbs chain
 would cross, as long as the guide has some mass there.
 
-Scouts look for the modes that it lacks, where the model's lead, f - ln q, is larger than at any draw. Some anneal from
+Scouts look for the modes that it lacks, where the model's lead, f - ln q, is larger than at the draws. Some anneal from
 the uniform distribution, into an exaggerated model in which such a mode stands out before it matters. The others have
 a guide of their own, learned from the rows with the largest lead.
 """
@@ -36,15 +36,16 @@ _SWEEPS_PER_STEP = 2
 _MOST_STEPS = 40  # A model that needs more is far from the guide, and so from the data.
 _HOPELESS_LOSS = 0.3  # In nats for each row. Annealing stops once the likelihood is so far under the bar, and falling.
 
-_FAR_QUANTILE = 0.995
-_SCOUTS = 512
+_FAR_QUANTILE = 0.995  # Of the draws' leads. Beyond it they are too few to weigh a mode, and count twice at little cost.
+_SCOUTS = 512  # Of each kind. Together they cost about a third of what the draws do.
 _SCOUT_STEPS = 60
-_EXAGGERATION = 1.2
-_LEADING_SHARE = 1 / 32  # Of the rows,
+_EXAGGERATION = 1.2  # Of the correction. A far mode owes it tens of nats, and so gains several.
+# The other scouts' guide is learned from this share of the rows. It is small and sharp, to stay near them.
+_LEADING_SHARE = 1 / 32
 _FEWEST_LEADING_ROWS = 32
 _SCOUT_PARENTS = 2
 _SCOUT_PRIOR = 0.1
-_SCOUT_KEPT_SHARE = 0.3
+_SCOUT_KEPT_SHARE = 0.3  # They take longer steps, since only the order of a mode's mass matters.
 _SCOUT_TOLERANCE = 2.0  # An unbiased estimate of Z is too high by exp(2) in at most one run of seven, and mostly never.
 
 _WORK_PER_DRAWN_STATE = 10
@@ -72,7 +73,7 @@ class Stage(NamedTuple):
 
 
 class Draws(NamedTuple):
-    """`log_partition` is the model's own, with the mass of the `far` points. It is infinite short of the model."""
+    """`log_partition` is the model's own, with the mass of the `far` points. It is infinite if it was not reached."""
 
     reached: Stage
     log_partition: float

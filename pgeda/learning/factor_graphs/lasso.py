@@ -12,7 +12,7 @@ from scipy.special import logsumexp, softmax
 
 from pgeda._core.arrays import take
 from pgeda._core.deadline import check_deadline
-from pgeda.learning.factor_graphs.corrections import Correction, Features, Indicators
+from pgeda.learning.factor_graphs.corrections import LEAST_MASS, Correction, Features, Indicators
 from pgeda.learning.factor_graphs.draws import Weighted, effective_size
 from pgeda._core.values import resampled
 from pgeda.learning.factor_graphs.rows import Rows
@@ -21,12 +21,13 @@ from pgeda.learning.regression.extensions import Residuals, extensions
 
 _TRIPLE_SURCHARGE = 8.0  # In z^2. Triples have some fifty times as many rivals as pairs.
 _LEAST_VARIANCE = 1.0  # In rows. It keeps a coincidence of rare states from getting a large weight for nothing.
-_RIDGE = 0.25
+_RIDGE = 0.25  # It keeps the weights of single variables, which have no penalty, finite.
+_ROUNDING = 1e-9
 
 _MOST_STEMS = 1000  # The strongest pairs, which triples extend.
 _MOST_SCANNED = 2**23  # Contrasts x points, of the rows and of the draws each. More are thinned out.
 _NEW_TERMS_PER_CONTRAST = 4  # A round may add so many, or double the terms.
-_MOST_TERMS_PER_CONTRAST = 60
+_MOST_TERMS_PER_CONTRAST = 60  # All pairs of 120 bits. More would be slow to sample.
 
 # The draws tell about models near their own only.
 _LARGEST_CHANGE = 2.0  # Of a weight, in one step.
@@ -89,7 +90,7 @@ class Lasso:
         draw_points, draw_masses = self._thinned(points, softmax(log_weights))
         values = self._indicators.at(np.concatenate([row_points, draw_points], axis=1), np.float32)
         masses = np.concatenate([row_masses, -draw_masses])
-        masses = np.where(np.abs(masses) > 1e-15, masses, 0.0).astype(np.float32)
+        masses = np.where(np.abs(masses) > LEAST_MASS, masses, 0.0).astype(np.float32)
         noise = 1 / total + draw_masses @ draw_masses
         variances = values**2 * (np.abs(masses) * np.float32(noise / 2))
         return Residuals(values, values * masses, variances, noise * _LEAST_VARIANCE / total)
@@ -151,7 +152,7 @@ class Lasso:
             options=_SOLVER_OPTIONS,
         )
         weights = start + best.x * scales
-        kept = np.flatnonzero(np.abs(weights) > 1e-9)
+        kept = np.flatnonzero(np.abs(weights) > _ROUNDING)
         return Correction(Features(self._indicators, [terms[position] for position in kept]), weights[kept])
 
 

@@ -25,9 +25,10 @@ _FALSE_ALARM = 0.02  # The chance that a right model shows a misfit at the first
 _HELD_OUT_SHARE = 1 / 8
 _FEWEST_HELD_OUT = 10  # Rows. Fewer could decide nothing.
 
-_LEAST_GAIN_IN_ERRORS = 1.5
+_LEAST_GAIN_IN_ERRORS = 1.5  # The best of several models leads by about one through luck.
+
 _BAR_DECAY = 0.5  # Of z^2.
-_LOWEST_BAR = 0.25
+_LOWEST_BAR = 0.25  # By then nearly every pair has a weight.
 _STEP_SLACK = 0.02  # In nats for each row: the noise of ln Z. A step that loses more is taken back.
 _MOST_ROUNDS = 30
 _PATIENCE = 2  # Successful steps without progress on the held-out rows,

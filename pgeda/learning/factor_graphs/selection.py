@@ -21,6 +21,8 @@ from pgeda.learning.regression.stepwise import Stepwise
 _FIRST_BLANKET = 6  # The regression goes on from there, so the search can be short.
 _BIC_PENALTY = 0.5
 _MOST_ROUNDS = 20  # Sparse models settle in under ten.
+_DEAR_ROUND = 5e9  # Terms x rows x states. Such a round takes a good part of a second,
+_LEAST_GROWTH = 0.05  # and is not repeated for fewer new terms than this share.
 _AKAIKE_Z2 = 2  # With less for each, terms cost more in noise than they gain.
 _TABLE_CHANCE = 0.01  # That a table is completed for nothing.
 _SCARCE_SHARE = 0.25  # Of a uniform variable's share. Wald's test cannot tell that so rare a state needs its term.
@@ -56,6 +58,17 @@ def _first_search(sample: Sample, regression: Conditionals, max_order: int) -> S
     return Stepwise(regression, terms_on(contrasts, pairs), singles + terms_on(contrasts, whole), max_order)
 
 
+def _converge(search: Stepwise, sample: Sample) -> None:
+    """Grow until no term is added, or on a large table until few are."""
+    cells = len(sample) * sample.variables.cardinalities.sum()
+    for _ in range(_MOST_ROUNDS):
+        count = len(search.terms)
+        if not search.grow():
+            return
+        if count * cells > _DEAR_ROUND and len(search.terms) < (1 + _LEAST_GROWTH) * count:
+            return
+
+
 def _add_parities(sample: Sample, search: Stepwise, contrasts: Contrasts, max_order: int) -> None:
     """The interactions of which no smaller part shows."""
     n = len(sample.variables)
@@ -68,7 +81,7 @@ def _add_parities(sample: Sample, search: Stepwise, contrasts: Contrasts, max_or
                 are_neighbours[pair] = True
         stem_scopes = {members[:-1] for members in biased_parities(sample, order, are_neighbours)}
         if stem_scopes and search.grow(terms_on(contrasts, sorted(stem_scopes))):
-            search.converge(_MOST_ROUNDS)
+            _converge(search, sample)
 
 
 def _add_weak_pairs(search: Stepwise, regression: Conditionals) -> None:
@@ -136,7 +149,7 @@ def _drop_needless_singles(search: Stepwise, contrasts: Contrasts, rows: Rows) -
 def select_terms(sample: Sample, rows: Rows, regression: Conditionals, max_order: int) -> Selection:
     contrasts = regression.contrasts
     search = _first_search(sample, regression, max_order)
-    search.converge(_MOST_ROUNDS)
+    _converge(search, sample)
     is_sparse = max_order > 1 and not regression.is_dense
     if is_sparse:
         _add_parities(sample, search, contrasts, max_order)

@@ -12,22 +12,29 @@ import numpy as np
 from pgeda.inference.exact.boltzmann import Exact
 from pgeda.learning.factor_graphs.likelihood import CHEAP_ENTRIES, fit_jointly, plan_within
 from pgeda.learning.factor_graphs.rows import Rows
-from pgeda.learning.factor_graphs.selection import Selection
+from pgeda.learning.factor_graphs.selection import Selection, terms_on
 from pgeda.models.adf import ADF
 from pgeda.models.network import Network
 from pgeda.models.terms import evaluate
+from pgeda.learning.counts.sample import Sample
+from pgeda.learning.networks.bayesian import learn_network
 
 _MOST_PAIR_TERMS = 1000  # An exact fit of more takes seconds, and then the network's own tables do as well.
 
 
 class Start(NamedTuple):
+    name: str
     model: ADF | Network
     expected: float  # For each row.
 
 
-def network_start(network: Network, rows: Rows) -> Start:
+def network_start(network: Network, rows: Rows, name: str = "network") -> Start:
     likelihood = rows.mean(evaluate(network.to_adf().terms, rows.points))
-    return Start(network, likelihood - network.parameters / rows.total)
+    return Start(name, network, likelihood - network.parameters / rows.total)
+
+
+def independent_start(sample: Sample, rows: Rows) -> Start:
+    return network_start(learn_network(sample, max_parents=0, kicks=0), rows, "independent variables")
 
 
 def widened_start(selection: Selection, network: Network, rows: Rows, ridge: float) -> Start | None:
@@ -38,7 +45,7 @@ def widened_start(selection: Selection, network: Network, rows: Rows, ridge: flo
     contrasts = selection.contrasts
     families = [sorted([child, *parents]) for child, parents in enumerate(network.parents)]
     pairs = sorted({pair for family in families for pair in combinations(family, 2)})
-    pair_terms = dict.fromkeys(chain.from_iterable(map(contrasts.terms_on, pairs)))
+    pair_terms = dict.fromkeys(terms_on(contrasts, pairs))
     terms = list(dict.fromkeys(selection.terms) | pair_terms)
     added = len(terms) - len(selection.terms)
     if not 0 < added <= _MOST_PAIR_TERMS:
@@ -48,4 +55,4 @@ def widened_start(selection: Selection, network: Network, rows: Rows, ridge: flo
         return None
     model = fit_jointly(rows, contrasts, terms, np.append(selection.weights, np.zeros(added)), ridge, "auto")
     likelihood = rows.mean(model.evaluate(rows.points)) - Exact(model).log_partition
-    return Start(model, likelihood - (selection.optimism + added) / rows.total)
+    return Start("regression and the network's pairs", model, likelihood - (selection.optimism + added) / rows.total)

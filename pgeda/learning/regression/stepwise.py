@@ -106,11 +106,6 @@ class Stepwise:
         self.refit()
         return any(term in self.terms for term in added)
 
-    def converge(self, most_rounds: int) -> None:
-        for _ in range(most_rounds):
-            if not self.grow():
-                return
-
     def scores(self, stems: list[Term]) -> dict[Term, float]:
         """The z^2 of the score test, for the new extensions of these stems that have a chance."""
         least = np.array([self._regression.needed_z2(len(stem) + 1, is_supported=True) for stem in stems])
