@@ -51,10 +51,10 @@ from .search.black_box.discover import discover as discover
 from .search.eda.algorithms import BOA as BOA
 from .search.eda.algorithms import EDA as EDA
 from .search.eda.algorithms import FDA as FDA
-from .search.eda.algorithms import FGEDA as FGEDA
 from .search.eda.algorithms import HBOA as HBOA
 from .search.eda.algorithms import LFDA as LFDA
 from .search.eda.algorithms import UMDA as UMDA
+from .search.eda.fgeda import FGEDA as FGEDA
 from .search.eda.local_search import HillClimber as HillClimber
 from .search.eda.local_search import SubstructuralSearch as SubstructuralSearch
 from .search.eda.replacement import Elitist as Elitist

@@ -12,7 +12,7 @@ from pgeda.learning.counts.information import information_matrix
 from pgeda.learning.counts.sample import Sample
 from pgeda.learning.counts.scores import scorer
 from pgeda.learning.factor_graphs.default import fit_factors, learn_factors
-from pgeda.learning.factor_graphs.neighbourhoods import blanket_scopes
+from pgeda.learning.factor_graphs.markov_blankets import markov_blankets
 from pgeda.learning.factor_graphs.parity import biased_parities
 from pgeda.learning.functions.families import fit_fitness
 from pgeda.learning.functions.stepwise import StepwiseFit
@@ -44,7 +44,7 @@ LEARNERS = {
     "counts": lambda sample, network: family_counts(network.families, sample.points, None),
     "information": lambda sample, network: information_matrix(sample),
     "clusters": lambda sample, network: np.concatenate(clusters(information_matrix(sample), np.random.default_rng(0))),
-    "blankets": lambda sample, network: np.concatenate(blanket_scopes(sample, 4, 0.2)),
+    "blankets": lambda sample, network: np.concatenate(markov_blankets(sample, 4, 0.2, toll=1)),
     "parities": lambda sample, network: biased_parities(sample, 3, np.zeros((F.n, F.n), bool)),
     "learned factors": lambda sample, network: learn_factors(sample).terms.values,
     "given factors": lambda sample, network: fit_factors(sample, F.scopes).terms.values,

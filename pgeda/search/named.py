@@ -7,7 +7,8 @@ from typing import Any
 from pgeda._core.calls import call, parse_call
 from pgeda._core.checks import one_of
 from pgeda.search.auto import Auto
-from pgeda.search.eda.algorithms import BOA, FDA, FGEDA, HBOA, LFDA, UMDA
+from pgeda.search.eda.algorithms import BOA, FDA, HBOA, LFDA, UMDA
+from pgeda.search.eda.fgeda import FGEDA
 from pgeda.search.eda.local_search import HillClimber, SubstructuralSearch
 from pgeda.search.eda.replacement import Elitist, ReplaceWorst, RestrictedTournament
 from pgeda.search.eda.selection import Tournament, Truncation

@@ -46,6 +46,13 @@ _LEAST_ENTROPY_DROP = 1e-12  # Anything less is rounding, and does not justify a
 _LARGEST_EXPANDED_SCOPE = 12  # Each of its 2^12 - 1 parts gets a factor.
 
 
+def alternating_sum(logs: np.ndarray, base_states: np.ndarray) -> np.ndarray:
+    """The sum over subsets in equation 41, which is a difference from the base along each of the first axes."""
+    for axis, state in enumerate(base_states):
+        logs = logs - logs.take([state], axis)
+    return logs
+
+
 def log_canonical_factor(
     distribution: Distribution, scope: list[int], base: np.ndarray, blanket: list[int] | None, prior: float = 0.0
 ) -> np.ndarray:
@@ -62,9 +69,7 @@ def log_canonical_factor(
     if logs.min() == -np.inf:
         members = [names[variable] for variable in scope]
         raise InputError(f"canonical factors need positive probabilities, but an assignment of {members} has none")
-    for axis, variable in enumerate(scope):  # The alternating sum over subsets is a difference along each axis.
-        logs = logs - logs.take([base[variable]], axis)
-    return logs
+    return alternating_sum(logs, base[scope])
 
 
 def canonical_factor(

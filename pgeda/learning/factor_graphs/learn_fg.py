@@ -5,6 +5,8 @@
 2. Estimate the canonical factor g of S given Y (equation 41).
 3. Set to 1 the entries with |ln g| <= epsilon / 2^(k + 2).
 4. Discard the factors that are 1 everywhere.
+
+Without epsilon, `learn_fg` takes the same steps in the form of `pooled.py`, which works on samples.
 """
 
 from __future__ import annotations
@@ -21,16 +23,24 @@ from pgeda._core.checks import real_number, whole_number
 from pgeda._core.limits import check_limit
 from pgeda._core.pacing import stretches
 from pgeda.learning.factor_graphs.canonical import log_canonical_factor
-from pgeda.learning.factor_graphs.distributions import Assignment, TableOrModel, as_distribution, base_assignment
+from pgeda.learning.factor_graphs.distributions import (
+    Assignment,
+    TableOrModel,
+    as_distribution,
+    base_assignment,
+    true_blanket,
+)
 from pgeda.learning.factor_graphs.entropies import JointEntropies, set_ranks
+from pgeda.learning.factor_graphs.pooled import MOST_SCOPES, pooled_learn_fg
+from pgeda.learning.factor_graphs.scaling import LEAST_PRIOR
 from pgeda.models.adf import ADF, adf_over
+from pgeda.models.variables import Variables
 
 if TYPE_CHECKING:
     import pandas as pd
     from pgmpy.models import FactorGraph
 
 _LEAST_THRESHOLD = 1e-10  # A smaller log is rounding, and goes even when epsilon is 0.
-_MOST_SCOPES = 500_000  # Each gets a table, and a pass over the sample from Python.
 _WORK_PER_UNION = 200  # Some tens of numpy's passes.
 
 
@@ -48,8 +58,35 @@ class _Candidate(NamedTuple):
     entropy: float  # H(scope | blanket)
 
 
+def _thresholded(
+    variables: Variables, scopes: list[list[int]], log_factors: Iterable[np.ndarray], threshold: float
+) -> ADF:
+    """Steps 3 and 4."""
+    kept_scopes = []
+    tables = []
+    for scope, logs in zip(scopes, log_factors):
+        is_kept = np.abs(logs) > threshold
+        if is_kept.any():
+            kept_scopes.append(scope)
+            tables.append(np.where(is_kept, logs, 0.0))
+    function = adf_over(variables, kept_scopes, tables)
+    function.parameters = int(np.count_nonzero(function.terms.values))
+    return function
+
+
+def _with_true_blankets(function: ADF, k: int, base: np.ndarray) -> ADF:
+    """LEARN-FG on a distribution. Its terms show the blankets, and the only scopes whose factor may differ from 1."""
+    terms = {tuple(sorted(scope)) for scope in function.scopes}
+    orders = [(term, order) for term in terms for order in range(1, min(k, len(term)) + 1)]
+    check_limit("candidate scopes (lower k)", sum(math.comb(len(term), order) for term, order in orders), MOST_SCOPES)
+    parts = {part for term, order in orders for part in combinations(term, order)}
+    scopes = [list(part) for part in sorted(parts)]
+    log_factors = (log_canonical_factor(function, scope, base, true_blanket(function, scope)) for scope in scopes)
+    return _thresholded(function.variables, scopes, log_factors, _LEAST_THRESHOLD)
+
+
 class LearnFG:
-    """The steps of LEARN-FG(k, b), each run when first asked for.
+    """The steps of LEARN-FG(k, b) as printed, each run when first asked for.
 
     Parameters
     ----------
@@ -100,7 +137,7 @@ class LearnFG:
 
         entropies, seconds = self._joint_entropies.checked_cost(self.n, self._union_size(self.k))
         scopes = sum(math.comb(self.n, size) for size in range(1, self.k + 1))
-        check_limit("candidate scopes (lower k)", scopes, _MOST_SCOPES)
+        check_limit("candidate scopes (lower k)", scopes, MOST_SCOPES)
         self.cost = Cost(scopes, entropies, seconds)
 
     def _union_size(self, scope_size: int) -> int:
@@ -156,16 +193,8 @@ class LearnFG:
     @cached_property
     def adf(self) -> ADF:
         """Steps 3 and 4: the logs of the factors that the threshold leaves."""
-        scopes = []
-        tables = []
-        for candidate, logs in zip(self._candidates, self.log_factors.values()):
-            is_kept = np.abs(logs) > self.threshold
-            if is_kept.any():
-                scopes.append(candidate.scope)
-                tables.append(np.where(is_kept, logs, 0.0))
-        function = adf_over(self._distribution.variables, scopes, tables)
-        function.parameters = int(np.count_nonzero(function.terms.values))
-        return function
+        scopes = [candidate.scope for candidate in self._candidates]
+        return _thresholded(self._distribution.variables, scopes, self.log_factors.values(), self.threshold)
 
     @cached_property
     def model(self) -> FactorGraph:
@@ -209,15 +238,17 @@ def learn_fg(
     frame_or_distribution: TableOrModel,
     k: int,
     b: int,
-    epsilon: float,
+    epsilon: float | None = None,
     base: Assignment | None = None,
     *,
     prior: float = 0.5,
 ) -> FactorGraph:
-    """Learn a pgmpy factor graph by LEARN-FG, which tries every scope with every blanket.
+    """Learn a pgmpy factor graph by LEARN-FG, from Markov blankets and canonical factors.
 
-    It is exact on a distribution and poor on small samples; `learn_factor_graph` is the practical learner.
-    `LearnFG` takes the same arguments, states the cost and shows each step.
+    It chooses the blankets by BIC, pools each factor over its blanket's assignments, and keeps the significant ones.
+    It only counts, so it may misjudge the weights of modes that lie far apart; `learn_factor_graph` is safer there.
+    With `epsilon` it runs as printed, which is poor on samples; `LearnFG` shows the cost and the steps of that form.
+    Both forms are exact on a distribution whose factors have at most `k` variables.
 
     Parameters
     ----------
@@ -226,18 +257,20 @@ def learn_fg(
     k : int
         The most variables in a scope.
     b : int
-        The most variables in a blanket.
-    epsilon : float
-        An entry of a factor becomes 1 if its log is within epsilon / 2^(k + 2) of 0.
+        The most variables in a blanket: a variable's, or as printed a scope's. Without `epsilon`, a distribution's
+        blankets are read from its factors, whatever their size.
+    epsilon : float, optional
+        With it, every scope is tried with every blanket, and an entry of a factor becomes 1 if its log is within
+        epsilon / 2^(k + 2) of 0.
     base : list or dict, optional
         A state for each variable, in order or by name. By default, a table's commonest states and else the first.
     prior : float
-        Added to every count of a table.
+        Added to every count of a table. Without `epsilon` it must be positive.
 
     Returns
     -------
     FactorGraph
-        The canonical factors that the threshold leaves.
+        With the names of the variables and their states.
 
     Raises
     ------
@@ -248,7 +281,18 @@ def learn_fg(
     --------
     >>> import pgeda
     >>> f = pgeda.problems.ising(3)
+    >>> pgeda.kl(f, pgeda.learn_fg(pgeda.sample(f, 10_000, seed=1), k=2, b=4)) < 0.01
+    True
     >>> pgeda.kl(f, pgeda.learn_fg(f, k=2, b=6, epsilon=0.1)) < 1e-9
     True
     """
-    return LearnFG(frame_or_distribution, k, b, epsilon, base, prior=prior).model
+    if epsilon is not None:
+        return LearnFG(frame_or_distribution, k, b, epsilon, base, prior=prior).model
+    k = whole_number("k", k)
+    b = whole_number("b", b, 0)
+    prior = real_number("prior", prior, LEAST_PRIOR)
+    distribution = as_distribution(frame_or_distribution)
+    base_states = base_assignment(distribution, base)
+    if isinstance(distribution, ADF):
+        return _with_true_blankets(distribution, k, base_states).boltzmann()
+    return pooled_learn_fg(distribution, k, b, base_states, prior).boltzmann()

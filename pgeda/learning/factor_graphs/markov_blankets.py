@@ -7,9 +7,11 @@ A blanket B of the variable x scores
 so x's conditional table is judged as a whole. That gathers a signal which is spread over many interactions, none of
 them significant alone, as in a selected population. A climb adds, drops or swaps one member at a time. Where it ends,
 the variable with its blanket is offered to each member, since the variables of one factor are in each other's blankets.
+
+BIC does not charge for picking a member from many candidates. A `toll` does: afterwards, a member stays only if it
+adds that much to the score. So a lenient climb can pass through weak sets to a strong one, and leave no weak one behind.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,11 +22,10 @@ from pgeda._core.limits import MAX_LEARNED_VARIABLES, check_limit
 from pgeda._core.streams import scramble
 from pgeda.learning.counts.sample import Bits, Sample
 from pgeda.learning.counts.scores import MOST_PARENTS, Scorer, begin_call, family_score, scorer
+from pgeda.learning.networks.greedy import LEAST_GAIN, NONE
 
 _LARGEST_TABLE = 2**20  # 8 MB. Without a penalty, nothing else would stop a table from growing.
-_LEAST_GAIN = 1e-7  # Anything less is rounding, in a sum of terms as large as N ln N.
 _REMEMBERED_PER_VARIABLE = 128  # Several times the sets that a variable tries. A forgotten one is only scored again.
-_NOBODY = -1
 
 
 class _Search(NamedTuple):
@@ -65,20 +66,20 @@ def _try_set(bits: Bits, scoring: Scorer, search: _Search, variable: int, size: 
     extended = search.extended[: len(search.extended) if has_room else 0]
     score = family_score(bits, scoring, variable, members, extended)
 
-    newcomer = _NOBODY
+    newcomer = NONE
     if has_room:
         extended[variable] = -np.inf
         for member in members:
             extended[member] = -np.inf
         for candidate in range(len(extended)):
             fits = entries * bits.cardinalities[candidate] <= search.most_entries
-            if extended[candidate] > score + _LEAST_GAIN and fits:
+            if extended[candidate] > score + LEAST_GAIN and fits:
                 score = extended[candidate]
                 newcomer = candidate
-    if score <= search.scores[variable] + _LEAST_GAIN:
+    if score <= search.scores[variable] + LEAST_GAIN:
         return False
 
-    if newcomer != _NOBODY:
+    if newcomer != NONE:
         search.trial[size] = newcomer
         size += 1
     for slot in range(size):
@@ -125,18 +126,45 @@ def _climb(bits: Bits, scoring: Scorer, search: _Search, first: int, most_work: 
     return len(search.sizes)
 
 
+@kernel
+def _prune(bits: Bits, scoring: Scorer, search: _Search, toll: float, first: int, most_work: int) -> int:
+    """Drop the members that add less than `toll`, the weakest first, for one call's work. Returns the next variable."""
+    trial = search.trial
+    for variable in range(first, len(search.sizes)):
+        blanket = search.members[variable]
+        while search.sizes[variable]:
+            if scoring.work[0] > most_work:
+                return variable
+            last = search.sizes[variable] - 1
+            weakest = NONE
+            best_score = search.scores[variable] - toll
+            for slot in range(last + 1):
+                for kept in range(last):
+                    trial[kept] = blanket[last if kept == slot else kept]
+                score = family_score(bits, scoring, variable, trial[:last], search.extended[:0])
+                if score > best_score:
+                    weakest = slot
+                    best_score = score
+            if weakest == NONE:
+                break
+            blanket[weakest] = blanket[last]
+            search.sizes[variable] = last
+            search.scores[variable] = best_score
+    return len(search.sizes)
+
+
 def markov_blankets(
     sample: Sample,
     max_blanket: int,
     alpha: float,
     *,
-    start: Sequence[Sequence[int]] = (),
+    toll: float = 0.0,
     most_entries: int = _LARGEST_TABLE,
 ) -> list[tuple[int, ...]]:
     """Each variable's blanket, in rising order and without the variable itself. They need not be mutual.
 
-    Weights and copies count at the effective sample size. `start` has a blanket for each variable to climb from, such
-    as an earlier answer under the same limits. A variable and its blanket have at most `most_entries` joint states.
+    Weights and copies count at the effective sample size. A variable and its blanket have at most `most_entries`
+    joint states.
 
     >>> import pgeda
     >>> chain = pgeda.ADF([[0, 1], [1, 2]], [[[1, 0], [0, 1]]] * 2)
@@ -157,13 +185,14 @@ def markov_blankets(
         trial=np.zeros(slots, np.int64),
         extended=np.empty(n),
     )
-    for variable, blanket in enumerate(start):
-        search.members[variable, : len(blanket)] = blanket
-        search.sizes[variable] = len(blanket)
 
     while not search.is_settled.all():  # An offer may unsettle an earlier variable.
         done = 0
         while done < n:
             begin_call(scoring)
             done = _climb(sample.bits, scoring, search, done, pacing.WORK_PER_CALL)
+    done = 0
+    while toll and done < n:
+        begin_call(scoring)
+        done = _prune(sample.bits, scoring, search, float(toll), done, pacing.WORK_PER_CALL)
     return [tuple(sorted(row[:size])) for row, size in zip(search.members.tolist(), search.sizes.tolist())]

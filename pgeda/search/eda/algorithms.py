@@ -8,22 +8,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pgeda._core.arrays import take
 from pgeda._core.checks import one_of, real_number, whole_number
 from pgeda._core.errors import InputError
-from pgeda._core.limits import check_limit
-from pgeda._core.streams import random_stream
-from pgeda._core.values import mean_and_spread
-from pgeda.inference.sampling.updates import Updates, term_blocks
-from pgeda.interop.coerce import as_adf
 from pgeda.learning.counts.sample import Sample
 from pgeda.learning.counts.scores import scorer
-from pgeda.learning.factor_graphs.neighbourhoods import blanket_scopes
 from pgeda.learning.networks.arcs import search_arcs
 from pgeda.learning.networks.bayesian import arc_rules
 from pgeda.learning.networks.parameters import fit_network
 from pgeda.learning.networks.trees import grow_trees
-from pgeda.models.adf import ADF, adf_over
+from pgeda.models.adf import adf_over
 from pgeda.models.network import Network
 from pgeda.search.eda.loop import Learner, Loop
 from pgeda.search.eda.replacement import Replacement, ReplaceWorst, RestrictedTournament
@@ -39,9 +32,6 @@ _BIC_PENALTY = 0.5  # Times ln N, for each free parameter.
 # K2 charges nothing for a row without points, so on copies it would grow tables without end.
 _POINTS_PER_TABLE_ENTRY = 8
 _TABLE_ALWAYS_ALLOWED = 256
-_LARGEST_BLANKET = 10  # A factor then has 2^11 entries, and its fit takes seconds.
-_FGEDA_FITTING_STEPS = 25  # Offspring need no better a fit than this gives.
-_LEAST_RESPONSE = 0.1  # In standard deviations of the population. Truncation at 30% would give 1.16.
 
 
 @dataclass(frozen=True)
@@ -281,68 +271,3 @@ class HBOA(BOA):
     _: KW_ONLY
     replacement: Replacement = RestrictedTournament()
     local_structure: str = "trees"
-
-
-@dataclass(frozen=True)
-class FGEDA(Loop):
-    """The factor-graph EDA. It makes a factor of each variable with its Markov blanket, and fits them jointly.
-
-    Parameters
-    ----------
-    population, selection, replacement, local_search, surrogate, patience, max_generations
-        As for `EDA`.
-    alpha : float
-        The penalty of BIC, under which the blankets are chosen.
-    max_blanket : int
-        The most variables in a blanket.
-    ridge : float
-        The precision of the Gaussian prior on the parameters.
-    sweeps : int
-        Each offspring ends a Gibbs chain of so many, which starts at a selected point and updates whole scopes.
-
-    Examples
-    --------
-    >>> import pgeda
-    >>> pgeda.maximize(pgeda.problems.onemax(12), algorithm=pgeda.FGEDA(200), seed=1, target=12).value
-    12.0
-    """
-
-    _: KW_ONLY
-    alpha: float = 0.2
-    max_blanket: int = 6
-    ridge: float = 0.3
-    sweeps: int = 4
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        real_number("alpha", self.alpha, 0)
-        check_limit("max_blanket", whole_number("max_blanket", self.max_blanket, 0), _LARGEST_BLANKET)
-        whole_number("sweeps", self.sweeps)
-
-    def learner_for(self, context: Context, size: int) -> Learner:
-        from pgeda.learning.factor_graphs.default import fit_factors  # It loads SciPy's optimizers.
-
-        def learn(sample: Sample, rng: np.random.Generator) -> ADF:
-            scopes = blanket_scopes(sample, self.max_blanket, self.alpha)
-            return fit_factors(sample, scopes, self.ridge, steps=_FGEDA_FITTING_STEPS)
-
-        return learn
-
-    def has_converged(self, values: np.ndarray, before: np.ndarray | None) -> bool:
-        if super().has_converged(values, before):
-            return True
-        if before is None:
-            return False
-        # The prior keeps mutants in every population, so the run ends when selection gets no response.
-        mean, spread = mean_and_spread(values)
-        mean_before, _ = mean_and_spread(before)
-        return mean - mean_before < _LEAST_RESPONSE * spread
-
-    def sample(self, model: ADF | Network, selected: Sample, size: int, rng: np.random.Generator) -> np.ndarray:
-        function = as_adf(model)
-        chances = None if selected.weights is None else selected.weights / selected.weights.sum()
-        points = take(selected.points, rng.choice(len(selected), size, p=chances))
-        blocks = term_blocks(function, np.arange(len(function.scopes)))
-        none_fixed = np.full(function.n, -1)
-        Updates(function.terms, none_fixed, blocks).run(points, 1.0, self.sweeps, random_stream(rng))
-        return points
