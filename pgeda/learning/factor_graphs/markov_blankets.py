@@ -9,7 +9,7 @@ them significant alone, as in a selected population. A climb adds, drops or swap
 the variable with its blanket is offered to each member, since the variables of one factor are in each other's blankets.
 
 BIC does not charge for picking a member from many candidates. A `toll` does: afterwards, a member stays only if it
-adds that much to the score. So a lenient climb can pass through weak sets to a strong one, and leave no weak one behind.
+adds that much to the score. So a lenient climb can pass through weak sets to a strong one, and keep no weak one.
 """
 
 from typing import NamedTuple

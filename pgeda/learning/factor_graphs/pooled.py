@@ -6,7 +6,8 @@
    factors of the larger scopes, estimates ln g. Its variance is the sum of 1 / count over the same cells (Woolf 1955).
    Average these estimates over y and over the members, by inverse variance.
 3. Keep the factor if it is significant by Wald's test, or if its scope lies in a kept one.
-4. The logs of small counts are biased. So rescale the factors to the observed counts, as in `scaling.py`.
+4. The logs of small counts are biased. So rescale the factors to the observed counts, as in `scaling.py`. Where the
+   estimates are too uncertain to start from, as in a cold distribution, they only choose the scopes.
 
 The printed form reads a factor off the few rows that have the base states on the whole blanket. This one uses them all.
 """
@@ -38,8 +39,8 @@ _TREE_PENALTY = 0.5  # BIC's usual one, since these edges are not tested again.
 _FALSE_PAIRS = 3.0  # Among all pairs of variables, chance lets about so many pass.
 _LARGER_SCOPE_CHANCE = 0.1  # Few cliques are larger than a pair, so each is tested by itself.
 _SMALL_TABLE = 256  # A table of counts may have this many cells, or else as many as there are points.
-_LEAST_PRECISION = 1e-9  # For an entry that no assignment informs. It gets the plain mean, and no weight in a test.
-# The log weight of a mode sums a factor of every variable. Past this variance of the sum, tables start from 1 in step 4.
+# The log weight of a mode has a term for every variable. Past this variance of their sum, step 4 starts afresh from
+# the marginals, which show how the modes share the points.
 _LARGEST_VARIANCE = 1.0
 _PASSES = 3  # The first mends most of the bias, and more gain little.
 
@@ -109,13 +110,10 @@ class _Pooling:
 
         base_states = self._base[list(scope)]
         variances = 1 / (counts + self._prior)
-        is_informed = np.ones(counts.shape, bool)
         for axis, state in enumerate(base_states):
             variances = variances + variances.take([state], axis)
-            if len(scope) <= 2:
-                is_informed &= counts + counts.take([state], axis) > 0
-        is_informed &= counts.sum(tuple(range(len(scope)))) > 0
-        precisions = np.where(is_informed, 1 / variances, _LEAST_PRECISION)
+        occurs = counts.sum(tuple(range(len(scope)))) > 0  # Elsewhere the prior alone would pull the mean to 0.
+        precisions = occurs / variances
         shape = (*counts.shape[: len(scope)], -1)
         return _Estimate(alternating_sum(logs, base_states).reshape(shape), precisions.reshape(shape))
 

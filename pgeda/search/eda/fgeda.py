@@ -7,6 +7,7 @@ One round of selection leaves only a faint trace of an interaction, but each rou
 blankets are chosen on the selected points of several generations. The factors see only the present ones.
 """
 
+import math
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -35,9 +36,7 @@ from pgeda.search.protocol import Context
 
 _LARGEST_BLANKET = 10  # A factor of bits may then have 2^11 entries, each of which is visited for each offspring.
 _GENERATIONS_POOLED = 5  # Fewer miss weak interactions. More keep those that no longer matter, and take longer.
-_TOLL = 4.0
-_TREE_PENALTY = 0.5
-_PASSES = 2  # The second corrects the factors on loops. A third gains little.
+_PASSES = 4  # After the first they correct the factors on loops, whose errors would add to the drift of the alleles.
 _CHAINS_AT_ONCE = 1024  # Their conditional tables stay in the cache.
 _LEAST_RESPONSE = 0.1  # In standard deviations of the population. Truncation at 30% would give 1.16.
 
@@ -88,8 +87,8 @@ class FGEDA(Loop):
 
     _: KW_ONLY
     alpha: float = 0.2
-    max_blanket: int = 6
-    ridge: float = 0.3
+    max_blanket: int = 5
+    ridge: float = 1.0
     sweeps: int = 1
 
     def __post_init__(self) -> None:
@@ -100,8 +99,9 @@ class FGEDA(Loop):
         whole_number("sweeps", self.sweeps)
 
     def _scopes(self, sample: Sample) -> Sets:
-        blankets = markov_blankets(sample, self.max_blanket, self.alpha, toll=_TOLL, most_entries=LARGEST_CLIQUE_TABLE)
-        tree = tree_edges(sample, max(self.alpha, _TREE_PENALTY), _TOLL) if self.max_blanket else []
+        toll = math.log(len(sample.variables))  # By chance, the best of n candidates gains about ln n.
+        blankets = markov_blankets(sample, self.max_blanket, self.alpha, toll=toll, most_entries=LARGEST_CLIQUE_TABLE)
+        tree = tree_edges(sample, self.alpha, toll) if self.max_blanket else []
         sizes = sample.variables.cardinalities.tolist()
         cliques = covering_cliques(blanket_graph(blankets, tree), sizes, self.max_blanket + 1)
         return list(most_overlapping_first(cliques))
@@ -112,7 +112,7 @@ class FGEDA(Loop):
         members = np.fromiter(chain.from_iterable(scopes), np.int64)
         entries = np.multiply.reduceat(sizes[members], arities.cumsum() - arities)
         flat = build_terms(sizes, arities, members, np.zeros(entries.sum()))
-        return ADF.from_terms(sample.variables, scaled_to_counts(flat, sample, _RS * self.ridge / entries, _PASSES))
+        return ADF.from_terms(sample.variables, scaled_to_counts(flat, sample, self.ridge / entries, _PASSES))
 
     def learner_for(self, context: Context, size: int) -> Learner:
         recent: deque[Sample] = deque(maxlen=_GENERATIONS_POOLED)
@@ -145,4 +145,3 @@ class FGEDA(Loop):
             updates.run(points, 1.0, self.sweeps, stream)
             offspring[:, part] = points
         return offspring
-_RS=1.0
