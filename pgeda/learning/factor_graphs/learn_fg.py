@@ -255,7 +255,7 @@ def learn_fg(
     frame_or_distribution : DataFrame, ADF or pgmpy model
         A table stands for its frequencies, and an ADF f for exp(f) / Z.
     k : int
-        The most variables in a scope.
+        The most variables in a scope. Without `epsilon`, a table's factors also have at most 4,096 entries.
     b : int
         The most variables in a blanket: a variable's, or as printed a scope's. Without `epsilon`, a distribution's
         blankets are read from its factors, whatever their size.

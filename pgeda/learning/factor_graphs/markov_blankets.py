@@ -12,6 +12,7 @@ BIC does not charge for picking a member from many candidates. A `toll` does: af
 adds that much to the score. So a lenient climb can pass through weak sets to a strong one, and keep no weak one.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -151,6 +152,11 @@ def _prune(bits: Bits, scoring: Scorer, search: _Search, toll: float, first: int
             search.sizes[variable] = last
             search.scores[variable] = best_score
     return len(search.sizes)
+
+
+def chance_toll(sample: Sample) -> float:
+    """About what the best of n candidates gains by chance alone: ln n."""
+    return math.log(len(sample.variables))
 
 
 def markov_blankets(

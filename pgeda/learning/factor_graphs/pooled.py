@@ -26,7 +26,7 @@ from pgeda.learning.counts.sample import Sample
 from pgeda.learning.factor_graphs.canonical import alternating_sum
 from pgeda.learning.factor_graphs.cliques import Graph, blanket_graph, larger_cliques, tree_edges
 from pgeda.learning.factor_graphs.distributions import base_assignment
-from pgeda.learning.factor_graphs.markov_blankets import markov_blankets
+from pgeda.learning.factor_graphs.markov_blankets import chance_toll, markov_blankets
 from pgeda.learning.factor_graphs.scaling import scaled_to_counts
 from pgeda.models.adf import ADF, adf_over
 
@@ -37,7 +37,7 @@ MOST_SCOPES = 500_000  # Each gets a table, and a pass over the sample from Pyth
 _BLANKET_PENALTY = 0.13  # Below BIC's usual 0.5: a false neighbour fails its test later, but a missed one is lost.
 _TREE_PENALTY = 0.5  # BIC's usual one, since these edges are not tested again.
 _FALSE_PAIRS = 3.0  # Among all pairs of variables, chance lets about so many pass.
-_LARGER_SCOPE_CHANCE = 0.1  # Few cliques are larger than a pair, so each is tested by itself.
+_LARGEST_CHANCE = 0.1  # For a larger scope, whose variables are known to be neighbours. A miss costs more than a guess.
 _SMALL_TABLE = 256  # A table of counts may have this many cells, or else as many as there are points.
 # The log weight of a mode has a term for every variable. Past this variance of their sum, step 4 starts afresh from
 # the marginals, which show how the modes share the points.
@@ -150,8 +150,8 @@ def _is_significant(estimate: _Estimate, n: int) -> bool:
     statistic = (estimate.precisions * estimate.logs**2).sum()
     chance = chdtrc(_parameters(estimate.logs.shape), statistic)
     if estimate.logs.ndim == 2:
-        return chance < min(_FALSE_PAIRS / math.comb(n, 2), _LARGER_SCOPE_CHANCE)
-    return chance < _LARGER_SCOPE_CHANCE
+        return chance < min(_FALSE_PAIRS / math.comb(n, 2), _LARGEST_CHANCE)
+    return chance < _LARGEST_CHANCE
 
 
 def _product(sample: Sample, factors: dict[Scope, _Estimate]) -> ADF:
@@ -171,8 +171,9 @@ def pooled_learn_fg(sample: Sample, k: int, b: int, base: np.ndarray | None = No
     variables = sample.variables
     n = len(variables)
     base = base_assignment(sample, None) if base is None else base
-    blankets = markov_blankets(sample, b, _BLANKET_PENALTY)
-    tree = tree_edges(sample, _TREE_PENALTY, math.log(n)) if b else []
+    toll = chance_toll(sample)
+    blankets = markov_blankets(sample, b, _BLANKET_PENALTY, toll=toll)
+    tree = tree_edges(sample, _TREE_PENALTY, toll) if b else []
     graph = blanket_graph(blankets, tree)
 
     pooling = _Pooling(sample, blankets, graph, base, prior)

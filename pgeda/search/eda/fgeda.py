@@ -7,7 +7,6 @@ One round of selection leaves only a faint trace of an interaction, but each rou
 blankets are chosen on the selected points of several generations. The factors see only the present ones.
 """
 
-import math
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -26,7 +25,7 @@ from pgeda.inference.sampling.updates import Updates
 from pgeda.interop.coerce import as_adf
 from pgeda.learning.counts.sample import Sample
 from pgeda.learning.factor_graphs.cliques import LARGEST_CLIQUE_TABLE, blanket_graph, covering_cliques, tree_edges
-from pgeda.learning.factor_graphs.markov_blankets import markov_blankets
+from pgeda.learning.factor_graphs.markov_blankets import chance_toll, markov_blankets
 from pgeda.learning.factor_graphs.scaling import LEAST_PRIOR, scaled_to_counts
 from pgeda.models.adf import ADF
 from pgeda.models.network import Network
@@ -99,7 +98,7 @@ class FGEDA(Loop):
         whole_number("sweeps", self.sweeps)
 
     def _scopes(self, sample: Sample) -> Sets:
-        toll = math.log(len(sample.variables))  # By chance, the best of n candidates gains about ln n.
+        toll = chance_toll(sample)
         blankets = markov_blankets(sample, self.max_blanket, self.alpha, toll=toll, most_entries=LARGEST_CLIQUE_TABLE)
         tree = tree_edges(sample, self.alpha, toll) if self.max_blanket else []
         sizes = sample.variables.cardinalities.tolist()
