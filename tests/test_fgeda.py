@@ -115,3 +115,10 @@ def test_it_finds_the_optimum(f, selection):
     best = pgeda.maximize(f, algorithm="exact").value
     result = pgeda.maximize(f, algorithm=FGEDA(selection=selection), seed=1, target=best - 1e-9, max_evaluations=60_000)
     assert result.stop_reason == "target"
+
+
+def test_a_cold_chain_in_any_order_keeps_the_weights_of_its_modes():
+    path = np.random.default_rng(0).permutation(12).tolist()
+    links = [path[step : step + 2] for step in range(11)]
+    f = ADF([*links, path[:1]], [*[4 * np.eye(2)] * 11, [0, 1.5]])
+    assert pgeda.kl(f, learned(FGEDA(), drawn(f, 5000))) < 0.01

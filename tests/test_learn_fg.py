@@ -221,3 +221,17 @@ def test_it_answers_the_time_limit_and_short_calls_change_nothing(monkeypatch):
         pooled_learn_fg(sample, 3, 6)
     monkeypatch.setattr(pacing, "WORK_PER_CALL", 2000)
     assert np.array_equal(pooled_learn_fg(sample, 3, 6).terms.values, whole)
+
+
+def test_the_parts_of_a_kept_scope_are_kept():
+    assert pooled_learn_fg(drawn(problems.trap(10), 10_000), 5, 6).parameters == 2 * 31
+
+
+def test_assignments_that_never_occur_do_not_dilute_a_factor():
+    pair = drawn(ADF([[0, 1]], [np.eye(2)]), 300)
+    constants = np.zeros((6, 300), np.uint8)
+    sample = Sample(problems.onemax(8).variables, np.concatenate([pair.points, constants]))
+    blankets = [tuple(set(range(8)) - {variable}) for variable in range(8)]
+    pooling = pooled._Pooling(sample, blankets, blanket_graph(blankets, []), np.zeros(8, np.int64), 0.5)
+    logs = np.log(counts_of(pair, [0, 1]) + 0.5)
+    assert pooling.estimate((0, 1)).logs[1, 1] == pytest.approx(logs[0, 0] + logs[1, 1] - logs[0, 1] - logs[1, 0])
