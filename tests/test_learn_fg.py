@@ -224,7 +224,8 @@ def test_it_answers_the_time_limit_and_short_calls_change_nothing(monkeypatch):
 
 
 def test_the_parts_of_a_kept_scope_are_kept():
-    assert pooled_learn_fg(drawn(problems.trap(10), 10_000), 5, 6).parameters == 2 * 31
+    all_ones = ADF([range(4)], [2.0 * np.indices([2] * 4).all(axis=0)])  # From zeros, its parts' factors are 1.
+    assert pooled_learn_fg(drawn(all_ones, 5000), 4, 3, np.zeros(4, np.int64)).parameters == 15
 
 
 def test_assignments_that_never_occur_do_not_dilute_a_factor():
