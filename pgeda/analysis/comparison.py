@@ -76,9 +76,7 @@ def _held_out_likelihood(held_out: pd.DataFrame, model: ADF | Network, seed: int
     return log_likelihood(model, held_out, estimate=True, seed=seed)
 
 
-def _table_trials(
-    whole: Sample, sizes: list[int] | None, repeats: int, rng: np.random.Generator
-) -> Iterator[_Trial]:
+def _table_trials(whole: Sample, sizes: list[int] | None, repeats: int, rng: np.random.Generator) -> Iterator[_Trial]:
     """Every size is judged on the same held-out rows, and learns from the first of the others."""
     folds = max(repeats, _FEWEST_FOLDS)
     if len(whole) < 2 * folds:

@@ -49,7 +49,9 @@ def compare(
         announce_evidence(subject.convention.description)
     chosen_sizes = None if sizes is None else numbers("--sizes", [sizes], int)
     with ExitStack() as stack:
-        learners = {spec: stack.enter_context(named_function(spec)) if ".py:" in spec else spec for spec in learner or []}
+        learners = {
+            spec: stack.enter_context(named_function(spec)) if ".py:" in spec else spec for spec in learner or []
+        }
         runs = comparison.compare(
             subject, chosen_sizes, beta=beta, repeats=repeats, seed=seed, learners=learners or None, each=True
         )

@@ -52,7 +52,7 @@ def free_blocks(blocks: Sequence[Sequence[int]], fixed: np.ndarray) -> Blocks:
 
 
 @inner
-def _add_term(
+def add_term(
     terms: Terms, term: int, block_stride: np.ndarray, points: np.ndarray, rest: np.ndarray, table: np.ndarray
 ) -> None:
     """Add the term's value for each joint state of the block, which is the variables with a `block_stride`."""
@@ -116,7 +116,7 @@ def _sweep(
                 for term in near.term[near.start[member] : near.start[member + 1]]:
                     if added_at[term] != update:
                         added_at[term] = update
-                        _add_term(terms, term, block_stride, points, rest, table)
+                        add_term(terms, term, block_stride, points, rest, table)
             for state in range(joint_states):
                 for lane in range(lanes):
                     table[state, lane] *= betas[lane]

@@ -6,6 +6,7 @@ float32, on tiles of points that stay in the cache.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,7 +17,6 @@ from pgeda._core.pacing import WORK_PER_CALL, slices
 from pgeda.learning.factor_graphs.rows import Rows
 from pgeda.learning.regression.contrasts import ONE, Contrasts, Term, padded
 from pgeda.models.terms import Terms
-from collections.abc import Iterator
 
 LARGEST_ORDER = 3  # Products of four gained nothing on held-out rows.
 _WORK_PER_TERM = 0.07  # At one point, in table look-ups.

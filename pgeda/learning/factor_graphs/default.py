@@ -11,7 +11,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -28,12 +27,11 @@ from pgeda.learning.factor_graphs.likelihood import CHEAP_ENTRIES, fit_jointly, 
 from pgeda.learning.factor_graphs.mending import Mender, ScopeTest, misfit
 from pgeda.learning.factor_graphs.rows import Rows
 from pgeda.learning.factor_graphs.selection import select_terms, terms_on
+from pgeda.learning.factor_graphs.starts import Start, independent_start, network_start, widened_start
 from pgeda.learning.networks.bayesian import learn_network
 from pgeda.learning.regression.contrasts import Scope
 from pgeda.models.adf import ADF, adf_over
-from pgeda.models.network import Network
-from pgeda.models.terms import evaluate, join_terms, scale_terms
-from pgeda.learning.factor_graphs.starts import Start, independent_start, network_start, widened_start
+from pgeda.models.terms import join_terms, scale_terms
 
 if TYPE_CHECKING:
     import pandas as pd

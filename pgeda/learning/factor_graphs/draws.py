@@ -36,7 +36,9 @@ _SWEEPS_PER_STEP = 2
 _MOST_STEPS = 40  # A model that needs more is far from the guide, and so from the data.
 _HOPELESS_LOSS = 0.3  # In nats for each row. Annealing stops once the likelihood is so far under the bar, and falling.
 
-_FAR_QUANTILE = 0.995  # Of the draws' leads. Beyond it they are too few to weigh a mode, and count twice at little cost.
+_FAR_QUANTILE = (
+    0.995  # Of the draws' leads. Beyond it they are too few to weigh a mode, and count twice at little cost.
+)
 _SCOUTS = 512  # Of each kind. Together they cost about a third of what the draws do.
 _SCOUT_STEPS = 60
 _EXAGGERATION = 1.2  # Of the correction. A far mode owes it tens of nats, and so gains several.

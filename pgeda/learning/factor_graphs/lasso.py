@@ -12,9 +12,9 @@ from scipy.special import logsumexp, softmax
 
 from pgeda._core.arrays import take
 from pgeda._core.deadline import check_deadline
+from pgeda._core.values import resampled
 from pgeda.learning.factor_graphs.corrections import LEAST_MASS, Correction, Features, Indicators
 from pgeda.learning.factor_graphs.draws import Weighted, effective_size
-from pgeda._core.values import resampled
 from pgeda.learning.factor_graphs.rows import Rows
 from pgeda.learning.regression.contrasts import Scope, Term
 from pgeda.learning.regression.extensions import Residuals, extensions
@@ -41,7 +41,9 @@ _WORK_PER_SOLVER_TERM = 400
 class Lasso:
     """`work` counts in table look-ups."""
 
-    def __init__(self, rows: Rows, indicators: Indicators, is_allowed: Callable[[Scope], bool], rng: np.random.Generator) -> None:
+    def __init__(
+        self, rows: Rows, indicators: Indicators, is_allowed: Callable[[Scope], bool], rng: np.random.Generator
+    ) -> None:
         self.work = 0.0
         self._rows = rows
         self._indicators = indicators
@@ -69,7 +71,7 @@ class Lasso:
     def _strongest_pairs(self, correction: Correction) -> list[Term]:
         shares = self._indicators.share
         spreads = np.sqrt(shares * (1 - shares)).tolist()
-        strengths = {
+        strengths: dict[Term, float] = {
             term: abs(weight) * spreads[term[0]] * spreads[term[1]]
             for term, weight in zip(correction.features.terms, correction.weights.tolist())
             if len(term) == 2

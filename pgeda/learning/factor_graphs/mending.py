@@ -84,7 +84,9 @@ class Mender:
             best = self._narrow_step(best.z2)
         # The terms of single variables have seen the held-out rows.
         flattery = len(self._checker.indicators) / (2 * self._checker.rows.total)
-        return (best if best.gain > flattery + _LEAST_GAIN_IN_ERRORS * best.gain_error else self._start).model.correction
+        return (
+            best if best.gain > flattery + _LEAST_GAIN_IN_ERRORS * best.gain_error else self._start
+        ).model.correction
 
     def _step(self, current: _Step, z2: float, admitted: Callable[[list[Term]], list[Term]] = list) -> _Step:
         draws = self._checker.pool.weighted()
@@ -96,7 +98,12 @@ class Mender:
         gains = self._checker.gains(model, self._held_out.points)
         gain = self._held_out.mean(gains)
         variance = self._held_out.mean((gains - gain) ** 2)
-        return _Step(model, z2, gain, math.hypot(math.sqrt(variance / self._held_out.total), model.error, self._start.model.error))
+        return _Step(
+            model,
+            z2,
+            gain,
+            math.hypot(math.sqrt(variance / self._held_out.total), model.error, self._start.model.error),
+        )
 
     def _path(self) -> list[_Step]:
         """The start, and the models that the successful steps lead to."""

@@ -19,7 +19,7 @@ import numpy as np
 
 from pgeda._core.compiled import inner, reordering
 from pgeda._core.pacing import stretches
-from pgeda.inference.sampling.table_updates import _add_term
+from pgeda.inference.sampling.table_updates import add_term
 from pgeda.inference.weights import exponentiate
 from pgeda.learning.counts.sample import Sample
 from pgeda.models.terms import Incidence, Terms, fold_variable, incidence
@@ -61,7 +61,7 @@ def _set_conditionals(terms: Terms, near: Incidence, fit: _Fit, term: int, point
         for other in near.term[near.start[member] : near.start[member + 1]]:
             if fit.is_set[other] and fit.added_at[other] != step:
                 fit.added_at[other] = step
-                _add_term(terms, other, fit.block_stride, points, fit.entries, table)
+                add_term(terms, other, fit.block_stride, points, fit.entries, table)
     for slot in slots:
         fit.block_stride[terms.scope[slot]] = 0
     exponentiate(table, fit.shares, fit.totals)

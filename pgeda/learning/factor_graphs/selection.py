@@ -54,7 +54,7 @@ def _first_search(sample: Sample, regression: Conditionals, max_order: int) -> S
     blankets = markov_blankets(sample, _FIRST_BLANKET if max_order > 1 else 0, _BIC_PENALTY)
     pairs = sorted({tuple(sorted((variable, other))) for variable, own in enumerate(blankets) for other in own})
     whole = [pair for pair in pairs if contrasts.cardinalities[list(pair)].max() > 2]
-    singles = [(contrast,) for contrast in range(len(contrasts))]
+    singles: list[Term] = [(contrast,) for contrast in range(len(contrasts))]
     return Stepwise(regression, terms_on(contrasts, pairs), singles + terms_on(contrasts, whole), max_order)
 
 
@@ -85,7 +85,7 @@ def _add_parities(sample: Sample, search: Stepwise, contrasts: Contrasts, max_or
 
 
 def _add_weak_pairs(search: Stepwise, regression: Conditionals) -> None:
-    singles = [(contrast,) for contrast in range(len(regression.contrasts))]
+    singles: list[Term] = [(contrast,) for contrast in range(len(regression.contrasts))]
     if regression.relax(list(search.scores(singles).values())):
         search.dropped = {term for term in search.dropped if len(term) != 2}
         search.grow(singles)

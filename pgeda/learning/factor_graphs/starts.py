@@ -4,20 +4,20 @@ That is the rows' own, less its optimism. By Akaike's criterion the optimism is 
 picked for passing a test adds more if it only just did (Stein 1981).
 """
 
-from itertools import chain, combinations
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from pgeda.inference.exact.boltzmann import Exact
+from pgeda.learning.counts.sample import Sample
 from pgeda.learning.factor_graphs.likelihood import CHEAP_ENTRIES, fit_jointly, plan_within
 from pgeda.learning.factor_graphs.rows import Rows
 from pgeda.learning.factor_graphs.selection import Selection, terms_on
+from pgeda.learning.networks.bayesian import learn_network
 from pgeda.models.adf import ADF
 from pgeda.models.network import Network
 from pgeda.models.terms import evaluate
-from pgeda.learning.counts.sample import Sample
-from pgeda.learning.networks.bayesian import learn_network
 
 _MOST_PAIR_TERMS = 1000  # An exact fit of more takes seconds, and then the network's own tables do as well.
 

@@ -80,7 +80,9 @@ class Regression(Protocol):
 class Stepwise:
     """The search for a regression's terms. Those in `protected` stay, and those in `dropped` seldom return."""
 
-    def __init__(self, regression: Regression, terms: Iterable[Term], protected: Iterable[Term], max_order: int) -> None:
+    def __init__(
+        self, regression: Regression, terms: Iterable[Term], protected: Iterable[Term], max_order: int
+    ) -> None:
         self.protected = dict.fromkeys(protected)  # Dicts serve as sets that keep their order.
         self.terms = self.protected | dict.fromkeys(terms)
         self._regression = regression
