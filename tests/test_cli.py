@@ -66,7 +66,12 @@ def test_verify_and_compare(cli):
     assert "factor graph" in cli("compare", "loop", "--sizes", "100,1000", "--figure", "kl.png")[1]
     assert Path("kl.png").read_bytes().startswith(b"\x89PNG")
     cli("sample", "loop", "-o", "t.txt")
-    assert "log_likelihood" in strict(cli("compare", "t.txt", "--json")[1])["rows"][0]
+    Path("own.py").write_text("import pgeda\ndef tree(frame): return pgeda.learn_bayesian_network(frame, 1)")
+    learners = ["--learner", "own.py:tree", "--learner", "network(max_parents=1)"]
+    rows = strict(cli("compare", "t.txt", *learners, "--each", "--figure", "t.svg", "--json")[1])["rows"]
+    assert [row["repeat"] for row in rows] == [0, 0, 1, 1, 2, 2]
+    assert rows[0]["log_likelihood"] == pytest.approx(rows[1]["log_likelihood"])
+    assert "<svg" in Path("t.svg").read_text()
 
 
 def test_a_paper_study_can_be_copied_and_run(cli):

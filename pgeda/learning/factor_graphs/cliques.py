@@ -10,10 +10,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from pgeda._core.pacing import interruptible
-from pgeda._core.sets import Sets
+from pgeda._core.sets import Sets, first_containing
 from pgeda.learning.counts.information import information_matrix
 from pgeda.learning.counts.sample import Sample
 from pgeda.learning.networks.linkage_tree import chow_liu
+from pgeda.models.adf import ADF, adf_over
 
 LARGEST_CLIQUE_TABLE = 4096  # Fitting or sampling a factor visits each of its entries for each point.
 
@@ -88,3 +89,21 @@ def covering_cliques(graph: Graph, sizes: Sequence[int], most_members: int) -> S
             for member in clique:
                 uncovered[member].difference_update(clique)
     return cliques
+
+
+def spread(table: np.ndarray, scope: Sequence[int], axes: Sequence[int]) -> np.ndarray:
+    """A scope's table in a shape that adds to one over the variables `axes`."""
+    places = [axes.index(variable) for variable in scope]
+    shape = [1] * len(axes)
+    for place, size in zip(places, table.shape):
+        shape[place] = size
+    return table.transpose(np.argsort(places)).reshape(shape)
+
+
+def gathered(function: ADF, hosts: Sets) -> ADF:
+    """The same function with a table on each host. Each of its scopes must lie in one."""
+    sizes = function.cardinalities
+    tables = [np.zeros(sizes[list(host)]) for host in hosts]
+    for (scope, table), position in zip(function, first_containing(hosts, function.scopes)):
+        tables[position] += spread(table, scope, hosts[position])
+    return adf_over(function.variables, hosts, tables)

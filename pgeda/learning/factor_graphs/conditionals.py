@@ -14,6 +14,7 @@ from scipy.special import chdtrc, chdtri
 
 from pgeda._core.deadline import check_deadline
 from pgeda._core.pacing import interruptible
+from pgeda.learning.factor_graphs.cliques import LARGEST_CLIQUE_TABLE
 from pgeda.learning.factor_graphs.rows import Rows
 from pgeda.learning.regression.contrasts import Contrasts, Term, helmert, term_values
 from pgeda.learning.regression.extensions import Residuals
@@ -38,8 +39,10 @@ _NEW_TERMS_PER_CONTRAST = 3  # Times the term's order.
 _LARGEST_BLANKET = 24  # Dense ties are weak, and better fitted by shrinkage than by tests.
 _FULL_BLANKET = 16  # The regression stops once so large a blanket
 _DENSE_SHARE = 0.5  # is that of this share of the variables.
-_LARGEST_REGRESSION = 2e8  # Multiplications in a Newton step: some milliseconds.
-LARGEST_TABLE = 4096  # Entries.
+# Multiplications in a Newton step: some milliseconds, or a tenth of a second where the rows can decide many terms.
+_CHEAP_REGRESSION = 2e8
+_DEAR_REGRESSION = 4e9
+_MANY_ROWS_PER_TERM = 60
 
 
 def centred_contrasts(rows: Rows) -> Contrasts:
@@ -178,6 +181,7 @@ class Conditionals:
     def __init__(self, rows: Rows, contrasts: Contrasts, ridge: float, false_alarms: float) -> None:
         self.contrasts = contrasts
         self._rows = rows
+        self._rows_total = rows.total
         self._ridge = ridge
         self._false_alarms = false_alarms
         self._pair_chance = 0.0
@@ -240,7 +244,9 @@ class Conditionals:
 
     def can_fit(self, variable: int, new_terms: int) -> bool:
         conditional = self._conditionals[variable]
-        return (len(conditional.terms) + new_terms) ** 2 * conditional.newton_work <= _LARGEST_REGRESSION
+        width = len(conditional.terms) + new_terms
+        has_many_rows = self._rows_total >= _MANY_ROWS_PER_TERM * width
+        return width**2 * conditional.newton_work <= (_DEAR_REGRESSION if has_many_rows else _CHEAP_REGRESSION)
 
     def room_for(self, candidates: list[Term]) -> list[Term]:
         if self.is_dense:
@@ -260,7 +266,7 @@ class Conditionals:
         added = []
         for term in interruptible(candidates):
             scope = self.contrasts.scope(term)
-            is_small = math.prod([sizes[variable] for variable in scope]) <= LARGEST_TABLE
+            is_small = math.prod([sizes[variable] for variable in scope]) <= LARGEST_CLIQUE_TABLE
             if is_small and all(has_room(variable, scope) for variable in scope):
                 added.append(term)
                 for variable in scope:

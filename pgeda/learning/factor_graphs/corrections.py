@@ -165,7 +165,4 @@ class Correction:
 
     @cached_property
     def tables(self) -> Terms:
-        indicators = self.features.indicators
-        terms = self.features.terms
-        tables, to_tables = indicators.table_map(terms, list(dict.fromkeys(map(indicators.scope, terms))))
-        return tables._replace(values=to_tables @ self.weights)
+        return self.features.indicators.tables_of(self.features.terms, self.weights)

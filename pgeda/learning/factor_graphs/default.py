@@ -18,19 +18,27 @@ import numpy as np
 from pgeda._core.checks import one_of, random_generator, real_number, require_distinct, whole_number
 from pgeda._core.limits import MAX_LEARNED_VARIABLES, check_limit
 from pgeda._core.pacing import interruptible
-from pgeda._core.sets import SetIndex, first_containing, maximal_sets, parts_of
+from pgeda._core.sets import SetIndex, maximal_sets, parts_of
 from pgeda._core.threads import one_thread
+from pgeda.interop.coerce import as_adf
 from pgeda.learning.counts.sample import Sample
 from pgeda.learning.factor_graphs.checking import Checker
-from pgeda.learning.factor_graphs.conditionals import LARGEST_TABLE, Conditionals, centred_contrasts, terms_by_variable
-from pgeda.learning.factor_graphs.likelihood import CHEAP_ENTRIES, fit_jointly, plan_within
+from pgeda.learning.factor_graphs.cliques import LARGEST_CLIQUE_TABLE, gathered
+from pgeda.learning.factor_graphs.conditionals import Conditionals, centred_contrasts, terms_by_variable
+from pgeda.learning.factor_graphs.likelihood import fit_jointly
 from pgeda.learning.factor_graphs.mending import Mender, ScopeTest, misfit
+from pgeda.learning.factor_graphs.narrowness import (
+    CHEAP_ENTRIES,
+    EXACT_ENTRIES,
+    WORTH_OF_EXACT_ANSWERS,
+    is_narrow,
+)
 from pgeda.learning.factor_graphs.rows import Rows
 from pgeda.learning.factor_graphs.selection import select_terms, terms_on
-from pgeda.learning.factor_graphs.starts import Start, independent_start, network_start, widened_start
+from pgeda.learning.factor_graphs.starts import PRIOR, Start, independent_start, network_start, widened_start
 from pgeda.learning.networks.bayesian import learn_network
 from pgeda.learning.regression.contrasts import Scope
-from pgeda.models.adf import ADF, adf_over
+from pgeda.models.adf import ADF
 from pgeda.models.terms import join_terms, scale_terms
 
 if TYPE_CHECKING:
@@ -46,6 +54,7 @@ _MOST_GIVEN_PARAMETERS = 4096  # Of one variable. Its regression inverts a matri
 _MOST_PARENTS = 4  # A larger family is slow to sample as a factor.
 
 _NOISE_PER_PARAMETER = 0.5  # What fitting it costs in log-likelihood, on average.
+_LARGEST_LOSS = 0.001  # A model that passes is behind a rival by at most this share of the log-likelihood.
 _REGRESSION = "regression"
 
 
@@ -64,20 +73,22 @@ def _checked_rows(sample: Sample) -> Rows:
 
 def _in_largest_tables(function: ADF) -> ADF:
     """The same function, with each table added to one whose scope contains its own."""
-    sizes = function.cardinalities
-    hosts = sorted(maximal_sets(dict.fromkeys(tuple(sorted(scope)) for scope in function.scopes)))
-    tables = [np.zeros(sizes[list(host)]) for host in hosts]
-    for (scope, table), host in zip(function, first_containing(hosts, function.scopes)):
-        shape = [sizes[variable] if variable in scope else 1 for variable in hosts[host]]
-        tables[host] += table.transpose(np.argsort(scope)).reshape(shape)
-    return adf_over(function.variables, hosts, tables)
+    scopes = dict.fromkeys(tuple(sorted(scope)) for scope in function.scopes)
+    return gathered(function, sorted(maximal_sets(scopes)))
 
 
-def _passes(checker: Checker, rival: Start, is_allowed: ScopeTest, rng: np.random.Generator) -> bool:
+def _passes(checker: Checker, optimism: float, rival: Start, is_allowed: ScopeTest, rng: np.random.Generator) -> bool:
     """Whether neither a rival's lead nor the misfit of its draws exceeds the noise in the start's own parameters."""
     noise = _NOISE_PER_PARAMETER * (checker.start.parameters or 0)
-    lead = (checker.unmended.likelihood - rival.expected) * checker.rows.total
-    return lead >= noise and misfit(checker, is_allowed, rng) <= noise
+    rivals_lead = (rival.expected - checker.unmended.likelihood) * checker.rows.total + optimism
+    tolerated_lead = min(noise, _LARGEST_LOSS * abs(rival.expected) * checker.rows.total)
+    return rivals_lead <= tolerated_lead and misfit(checker, is_allowed, rng) <= noise
+
+
+def _worth(start: Start) -> float:
+    if is_narrow(as_adf(start.model).terms, EXACT_ENTRIES):
+        return start.expected + WORTH_OF_EXACT_ANSWERS * abs(start.expected)
+    return start.expected
 
 
 def _best_mended(
@@ -86,7 +97,7 @@ def _best_mended(
     """Steps 3 and 4, after the check of the regression's model."""
     rows = checker.rows
     own = Start(_REGRESSION, checker.start, checker.unmended.likelihood - optimism / rows.total)
-    start = max([own, *rivals], key=lambda start: start.expected)
+    start = max([own, *rivals], key=_worth)
     if start is not own:
         checker = Checker(start.model, checker.guide, rows, rng)
     correction = Mender(checker, is_allowed, rng).correction()
@@ -125,12 +136,12 @@ def learn_factors(
     sizes = sample.variables.cardinalities.tolist()
 
     def is_allowed(scope: Scope) -> bool:
-        return len(scope) <= max_order and math.prod([sizes[variable] for variable in scope]) <= LARGEST_TABLE
+        return len(scope) <= max_order and math.prod([sizes[variable] for variable in scope]) <= LARGEST_CLIQUE_TABLE
 
-    network = learn_network(sample, min(_MOST_PARENTS, max_order - 1))
+    network = learn_network(sample, min(_MOST_PARENTS, max_order - 1), prior=PRIOR)
     rival = network_start(network, rows) if use_network else independent_start(sample, rows)
     checker = Checker(fitted, network, rows, rng, rival.expected)
-    if _passes(checker, rival, is_allowed, rng):
+    if _passes(checker, selection.optimism, rival, is_allowed, rng):
         return Learned(fitted, _REGRESSION)
     widened = widened_start(selection, network, rows, ridge) if use_network else None
     rivals = [rival] if widened is None else [rival, widened]
@@ -144,7 +155,7 @@ def _given_parts(sample: Sample, scopes: Sequence[Sequence[int]]) -> list[Scope]
     for scope in interruptible(scopes):
         require_distinct("the variables of a scope", scope)
         varying = sorted(variable for variable in scope if sizes[variable] > 1)
-        check_limit("entries in a fitted table", sizes[varying].prod(dtype=float), LARGEST_TABLE)
+        check_limit("entries in a fitted table", sizes[varying].prod(dtype=float), LARGEST_CLIQUE_TABLE)
         parts |= dict.fromkeys(parts_of(varying))
     return list(parts)
 
@@ -166,13 +177,13 @@ def fit_factors(
     regression = Conditionals(rows, contrasts, ridge, _FALSE_ALARMS)
     regression.fit(terms)
     fitted = fit_jointly(rows, contrasts, terms, regression.weights(terms), ridge, fit)
-    if fit != "auto" or plan_within(fitted.terms, CHEAP_ENTRIES) is not None:
+    if fit != "auto" or is_narrow(fitted.terms, CHEAP_ENTRIES):
         return fitted
 
     rival = independent_start(sample, rows)
     checker = Checker(fitted, learn_network(sample, _MOST_PARENTS), rows, rng, rival.expected)
     is_within_scopes = SetIndex(fitted.scopes).covers
-    if _passes(checker, rival, is_within_scopes, rng):
+    if _passes(checker, len(terms), rival, is_within_scopes, rng):
         return fitted
     mended = _best_mended(checker, len(terms), [rival], is_within_scopes, rng).function
     with_all_scopes = join_terms(scale_terms(fitted.terms, 0.0), mended.terms)

@@ -23,7 +23,7 @@ from pgeda.inference.sampling import ancestral
 from pgeda.inference.sampling.updates import Updates
 from pgeda.learning.counts.sample import Sample
 from pgeda.learning.factor_graphs.corrections import Correction
-from pgeda.learning.factor_graphs.likelihood import CHEAP_ENTRIES, plan_within
+from pgeda.learning.factor_graphs.narrowness import CHEAP_ENTRIES, plan_within
 from pgeda.learning.factor_graphs.rows import Rows
 from pgeda.learning.networks.bayesian import learn_network
 from pgeda.models.adf import ADF

@@ -12,30 +12,22 @@ from scipy import linalg, optimize, sparse
 from pgeda._core.deadline import check_deadline
 from pgeda._core.pacing import interruptible
 from pgeda._core.sets import maximal_sets
-from pgeda.inference.exact.elimination import Elimination, free_sets
-from pgeda.inference.exact.orders import best_tree
+from pgeda.inference.exact.elimination import Elimination
 from pgeda.learning.factor_graphs.conditionals import Conditional, precisions, terms_by_variable
+from pgeda.learning.factor_graphs.narrowness import (
+    CHEAP_ENTRIES,
+    plan_within,
+)
 from pgeda.learning.factor_graphs.rows import Rows
 from pgeda.learning.regression.contrasts import Contrasts, Term
 from pgeda.models.adf import ADF
 from pgeda.models.tables import list_scopes
-from pgeda.models.terms import Terms
 
 Likelihood: TypeAlias = Callable[[np.ndarray], tuple[float, np.ndarray]]  # Its log, and the gradient of that.
 
-CHEAP_ENTRIES = 4e6  # An elimination of so many takes some tens of milliseconds, and can run in every step of a fit.
 _LARGEST_DENSE = 3000  # Weights whose whole curvature is factorized. Beyond, its diagonal serves.
 # In the scaled coordinates a gradient of 1 is about a standard error.
 _SOLVER_OPTIONS = {"maxiter": 200, "gtol": 0.02, "ftol": 1e-13, "maxcor": 20}
-
-
-def plan_within(terms: Terms, most_entries: float) -> Elimination | None:
-    """A plan for elimination, if there is one that is cheap enough."""
-    none_fixed = np.full(len(terms.cardinalities), -1)
-    tree = best_tree(free_sets(terms, none_fixed), most_entries)
-    if tree is None or tree.entries > most_entries:
-        return None
-    return Elimination(terms, none_fixed, tree=tree)
 
 
 class _PseudoLikelihood:

@@ -5,7 +5,6 @@ that the steps do not see decide which of the models on the way is the answer.
 """
 
 import math
-from bisect import bisect_left
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
@@ -13,10 +12,15 @@ import numpy as np
 
 from pgeda.learning.factor_graphs.checking import Checked, Checker
 from pgeda.learning.factor_graphs.conditionals import z2_of_chance
-from pgeda.learning.factor_graphs.corrections import Correction, Features
+from pgeda.learning.factor_graphs.corrections import Correction
 from pgeda.learning.factor_graphs.lasso import Lasso
-from pgeda.learning.factor_graphs.likelihood import plan_within
-from pgeda.learning.regression.contrasts import Scope, Term
+from pgeda.learning.factor_graphs.narrowness import (
+    EXACT_ENTRIES,
+    WORTH_OF_EXACT_ANSWERS,
+    is_narrow,
+    while_narrow,
+)
+from pgeda.learning.regression.contrasts import Scope
 from pgeda.models.terms import join_terms
 
 ScopeTest: TypeAlias = Callable[[Scope], bool]
@@ -40,10 +44,6 @@ _WORK_PER_CELL = 5000
 _MOST_WORK = 3e10
 _OVERTIME = 4  # It gets so many times as much while its last steps gained
 _FAST_PROGRESS = 0.015  # this share of the log-likelihood.
-
-# A model that allows exact answers gives them up only to gain this share of its log-likelihood.
-_WORTH_OF_EXACT_ANSWERS = 0.01
-_EXACT_ENTRIES = 2**27  # An elimination of about a second and at most a gigabyte.
 
 
 class _Step(NamedTuple):
@@ -79,19 +79,21 @@ class Mender:
         if self._held_out.total < _FEWEST_HELD_OUT:
             return self._start.model.correction
         best = max(self._path(), key=lambda step: step.gain)
-        gains_little = best.gain < _WORTH_OF_EXACT_ANSWERS * self._scale
-        if gains_little and self._is_narrow([]) and not self._is_narrow(best.model.correction.features.terms):
-            best = self._narrow_step(best.z2)
+        gains_little = best.gain < WORTH_OF_EXACT_ANSWERS * self._scale
+        if gains_little and self._is_narrow(self._start) and not self._is_narrow(best):
+            best = self._step(self._start, best.z2, stays_narrow=True)
         # The terms of single variables have seen the held-out rows.
         flattery = len(self._checker.indicators) / (2 * self._checker.rows.total)
         return (
             best if best.gain > flattery + _LEAST_GAIN_IN_ERRORS * best.gain_error else self._start
         ).model.correction
 
-    def _step(self, current: _Step, z2: float, admitted: Callable[[list[Term]], list[Term]] = list) -> _Step:
+    def _step(self, current: _Step, z2: float, stays_narrow: bool = False) -> _Step:
         draws = self._checker.pool.weighted()
-        misfits = self._lasso.misfits(current.model.correction, draws, z2)
-        correction = self._lasso.fitted(current.model.correction, admitted(list(misfits)), draws, z2)
+        misfits = list(self._lasso.misfits(current.model.correction, draws, z2))
+        if stays_narrow:
+            misfits = while_narrow(self._checker.sampler.start, self._checker.indicators, misfits, EXACT_ENTRIES)
+        correction = self._lasso.fitted(current.model.correction, misfits, draws, z2)
         model = self._checker.check(correction, current.model.likelihood)
         if model.likelihood == -math.inf:
             return _Step(model, z2, -math.inf, 0.0)
@@ -132,15 +134,5 @@ class Mender:
         is_overfitted = recent < earlier - margin
         return is_overfitted or (path[-1].z2 == _LOWEST_BAR and recent < earlier + margin)
 
-    def _is_narrow(self, terms: list[Term]) -> bool:
-        tables = Correction(Features(self._checker.indicators, terms), np.zeros(len(terms))).tables
-        return plan_within(join_terms(self._checker.sampler.start, tables), _EXACT_ENTRIES) is not None
-
-    def _narrow_step(self, z2: float) -> _Step:
-        """One step from the start, with as many of the worst misfits as leave the model narrow."""
-
-        def while_narrow(misfits: list[Term]) -> list[Term]:
-            counts = range(1, len(misfits) + 1)
-            return misfits[: bisect_left(counts, True, key=lambda count: not self._is_narrow(misfits[:count]))]
-
-        return self._step(self._start, z2, while_narrow)
+    def _is_narrow(self, step: _Step) -> bool:
+        return is_narrow(join_terms(self._checker.sampler.start, step.model.correction.tables), EXACT_ENTRIES)

@@ -21,10 +21,10 @@ import numpy as np
 
 from pgeda._core.deadline import check_deadline
 from pgeda._core.limits import check_limit
-from pgeda._core.sets import Sets, first_containing, maximal_sets, most_overlapping_first
+from pgeda._core.sets import Sets, maximal_sets, most_overlapping_first
 from pgeda.learning.counts.sample import Sample
 from pgeda.learning.factor_graphs.canonical import alternating_sum
-from pgeda.learning.factor_graphs.cliques import Graph, blanket_graph, larger_cliques, tree_edges
+from pgeda.learning.factor_graphs.cliques import Graph, blanket_graph, gathered, larger_cliques, spread, tree_edges
 from pgeda.learning.factor_graphs.distributions import base_assignment
 from pgeda.learning.factor_graphs.markov_blankets import chance_toll, markov_blankets
 from pgeda.learning.factor_graphs.scaling import scaled_to_counts
@@ -50,15 +50,6 @@ class _Estimate(NamedTuple):
 
     logs: np.ndarray
     precisions: np.ndarray
-
-
-def _spread(table: np.ndarray, scope: Scope, axes: Scope) -> np.ndarray:
-    """A scope's table in a shape that adds to one over the variables `axes`."""
-    places = [axes.index(variable) for variable in scope]
-    shape = [1] * len(axes)
-    for place, size in zip(places, table.shape):
-        shape[place] = size
-    return table.transpose(np.argsort(places)).reshape(shape)
 
 
 class _Pooling:
@@ -106,7 +97,7 @@ class _Pooling:
         logs = np.log(counts + self._prior)
         for larger in self.kept_around(scope):
             if set(larger).issubset(axes):
-                logs -= _spread(self.kept[larger].logs, larger, axes)
+                logs -= spread(self.kept[larger].logs, larger, axes)
 
         base_states = self._base[list(scope)]
         variances = 1 / (counts + self._prior)
@@ -156,14 +147,10 @@ def _is_significant(estimate: _Estimate, n: int) -> bool:
 
 def _product(sample: Sample, factors: dict[Scope, _Estimate]) -> ADF:
     """The factors, gathered in the tables of the maximal scopes. Those are in a good order for step 4."""
-    sizes = sample.variables.cardinalities
-    hosts = list(most_overlapping_first(maximal_sets(factors)))
-    tables = [np.zeros(sizes[list(host)]) for host in hosts]
     variance = sum(1 / estimate.precisions.min() for scope, estimate in factors.items() if len(scope) == 1)
-    if variance <= _LARGEST_VARIANCE:
-        for scope, position in zip(factors, first_containing(hosts, factors)):
-            tables[position] += _spread(factors[scope].logs, scope, hosts[position])
-    return adf_over(sample.variables, hosts, tables)
+    trusted = factors if variance <= _LARGEST_VARIANCE else {}
+    product = adf_over(sample.variables, list(trusted), [estimate.logs for estimate in trusted.values()])
+    return gathered(product, list(most_overlapping_first(maximal_sets(factors))))
 
 
 def pooled_learn_fg(sample: Sample, k: int, b: int, base: np.ndarray | None = None, prior: float = 0.5) -> ADF:

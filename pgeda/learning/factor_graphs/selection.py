@@ -1,7 +1,7 @@
 """The terms that the conditional distributions show: a stepwise regression of each variable on all others."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
 from itertools import chain, combinations
 from typing import NamedTuple
@@ -11,8 +11,14 @@ import numpy as np
 from pgeda._core.pacing import interruptible
 from pgeda._core.sets import maximal_sets, parts_of
 from pgeda.learning.counts.sample import Sample
+from pgeda.learning.factor_graphs.cliques import blanket_graph, larger_cliques
 from pgeda.learning.factor_graphs.conditionals import Conditionals, z2_of_chance
 from pgeda.learning.factor_graphs.markov_blankets import markov_blankets
+from pgeda.learning.factor_graphs.narrowness import (
+    CHEAP_ENTRIES,
+    is_narrow,
+    while_narrow,
+)
 from pgeda.learning.factor_graphs.parity import biased_parities, searchable_orders
 from pgeda.learning.factor_graphs.rows import Rows
 from pgeda.learning.regression.contrasts import Contrasts, Scope, Term
@@ -85,10 +91,19 @@ def _add_parities(sample: Sample, search: Stepwise, contrasts: Contrasts, max_or
 
 
 def _add_weak_pairs(search: Stepwise, regression: Conditionals) -> None:
-    singles: list[Term] = [(contrast,) for contrast in range(len(regression.contrasts))]
-    if regression.relax(list(search.scores(singles).values())):
-        search.dropped = {term for term in search.dropped if len(term) != 2}
-        search.grow(singles)
+    """They gain little, so a model that is cheap to eliminate takes only as many as leave it so."""
+    contrasts = regression.contrasts
+    singles: list[Term] = [(contrast,) for contrast in range(len(contrasts))]
+    if not regression.relax(list(search.scores(singles).values())):
+        return
+    firm = dict(search.terms)
+    search.dropped = {term for term in search.dropped if len(term) != 2}
+    search.grow(singles)
+    firm_tables = contrasts.tables_of(list(firm))
+    if is_narrow(firm_tables, CHEAP_ENTRIES):
+        weak = sorted((term for term in search.terms if term not in firm), key=search.z2, reverse=True)
+        search.terms = firm | dict.fromkeys(while_narrow(firm_tables, contrasts, weak, CHEAP_ENTRIES))
+        search.refit()
 
 
 def _optimism_of_tests(search: Stepwise) -> float:
@@ -98,17 +113,10 @@ def _optimism_of_tests(search: Stepwise) -> float:
     return sum(bar for term, bar in bars.items() if math.sqrt(search.z2(term)) < bar + 1)
 
 
-def _triangles(scopes: list[Scope]) -> list[Scope]:
-    later_neighbours = defaultdict(set)
-    for scope in interruptible(scopes):
-        for first, second in combinations(scope, 2):
-            later_neighbours[first].add(second)
-    pairs = [(first, second) for first, others in later_neighbours.items() for second in others]
-    return sorted(
-        (first, second, third)
-        for first, second in interruptible(pairs)
-        for third in later_neighbours[first] & later_neighbours[second]
-    )
+def _triangles(contrasts: Contrasts, scopes: list[Scope]) -> list[Scope]:
+    sizes = contrasts.cardinalities.tolist()
+    edges: list[Scope] = sorted({pair for scope in interruptible(scopes) for pair in combinations(scope, 2)})
+    return list(larger_cliques(blanket_graph([()] * len(sizes), edges), sizes, edges))
 
 
 def _complete_tables(search: Stepwise, regression: Conditionals, max_order: int) -> None:
@@ -116,7 +124,7 @@ def _complete_tables(search: Stepwise, regression: Conditionals, max_order: int)
     contrasts = regression.contrasts
     significant = dict(search.terms)
     present = _scopes(contrasts, significant)
-    triangles = _triangles(present) if max_order > 2 else []
+    triangles = _triangles(contrasts, present) if max_order > 2 else []
     lacking = {}
     tried: Counter[int] = Counter()
     for scope in maximal_sets(present + triangles):

@@ -1,7 +1,7 @@
 """The models that mending may start from, each with the log-likelihood that new rows can expect of it.
 
-That is the rows' own, less its optimism. By Akaike's criterion the optimism is 1 for each parameter. A term that was
-picked for passing a test adds more if it only just did (Stein 1981).
+For a network that comes from leaving out one row at a time. For a regression it is the rows' own, less its optimism:
+1 for each parameter (Akaike), and more for a term that only just passed its test (Stein 1981).
 """
 
 from itertools import combinations
@@ -11,14 +11,20 @@ import numpy as np
 
 from pgeda.inference.exact.boltzmann import Exact
 from pgeda.learning.counts.sample import Sample
-from pgeda.learning.factor_graphs.likelihood import CHEAP_ENTRIES, fit_jointly, plan_within
+from pgeda.learning.factor_graphs.likelihood import fit_jointly
+from pgeda.learning.factor_graphs.narrowness import (
+    CHEAP_ENTRIES,
+    is_narrow,
+)
 from pgeda.learning.factor_graphs.rows import Rows
 from pgeda.learning.factor_graphs.selection import Selection, terms_on
 from pgeda.learning.networks.bayesian import learn_network
+from pgeda.learning.networks.parameters import family_counts
 from pgeda.models.adf import ADF
 from pgeda.models.network import Network
-from pgeda.models.terms import evaluate
 
+PRIOR = 0.5  # Of a network, for each count.
+_FROZEN_RIDGE_SHARE = 0.25  # Where variables are nearly frozen their ties are strong, so the prior is wider.
 _MOST_PAIR_TERMS = 1000  # An exact fit of more takes seconds, and then the network's own tables do as well.
 
 
@@ -29,12 +35,17 @@ class Start(NamedTuple):
 
 
 def network_start(network: Network, rows: Rows, name: str = "network") -> Start:
-    likelihood = rows.mean(evaluate(network.to_adf().terms, rows.points))
-    return Start(name, network, likelihood - network.parameters / rows.total)
+    """Each row is judged by the counts of the others."""
+    counts = family_counts(network.families, rows.points, rows.counts)
+    row_starts, row_lengths = network.row_spans()
+    others = np.maximum(counts - 1, 0) + PRIOR
+    all_others = np.maximum(np.add.reduceat(counts, row_starts) - 1, 0) + PRIOR * row_lengths
+    likelihood = counts @ np.log(others / all_others.repeat(row_lengths))
+    return Start(name, network, float(likelihood) / rows.total)
 
 
 def independent_start(sample: Sample, rows: Rows) -> Start:
-    return network_start(learn_network(sample, max_parents=0, kicks=0), rows, "independent variables")
+    return network_start(learn_network(sample, max_parents=0, prior=PRIOR, kicks=0), rows, "independent variables")
 
 
 def widened_start(selection: Selection, network: Network, rows: Rows, ridge: float) -> Start | None:
@@ -50,9 +61,9 @@ def widened_start(selection: Selection, network: Network, rows: Rows, ridge: flo
     added = len(terms) - len(selection.terms)
     if not 0 < added <= _MOST_PAIR_TERMS:
         return None
-    tables, _ = contrasts.table_map(terms, list(dict.fromkeys(map(contrasts.scope, terms))))
-    if plan_within(tables, CHEAP_ENTRIES) is None:
+    if not is_narrow(contrasts.tables_of(terms), CHEAP_ENTRIES):
         return None
-    model = fit_jointly(rows, contrasts, terms, np.append(selection.weights, np.zeros(added)), ridge, "auto")
+    first_weights = np.append(selection.weights, np.zeros(added))
+    model = fit_jointly(rows, contrasts, terms, first_weights, _FROZEN_RIDGE_SHARE * ridge, "auto")
     likelihood = rows.mean(model.evaluate(rows.points)) - Exact(model).log_partition
-    return Start("regression and the network's pairs", model, likelihood - (selection.optimism + added) / rows.total)
+    return Start("regression and the network's pairs", model, likelihood - len(terms) / rows.total)

@@ -117,6 +117,11 @@ class Contrasts:
         shape = (len(tables.values), len(terms))
         return tables, sparse.csc_array((products, rows, offsets(sizes)), shape=shape)
 
+    def tables_of(self, terms: Sequence[Term], weights: np.ndarray | None = None) -> Terms:
+        """A table on each term's scope. Without weights, they are zeros."""
+        tables, to_tables = self.table_map(terms, list(dict.fromkeys(map(self.scope, terms))))
+        return tables if weights is None else tables._replace(values=to_tables @ weights)
+
     def _hosts(self, terms: Sequence[Term], scopes: list[Scope]) -> np.ndarray:
         host_of = {scope: position for position, scope in enumerate(scopes)}
         own_scopes = [self.scope(term) for term in interruptible(terms)]

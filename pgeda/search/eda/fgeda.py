@@ -20,7 +20,7 @@ from pgeda._core.limits import check_limit
 from pgeda._core.pacing import slices
 from pgeda._core.sets import Sets, most_overlapping_first
 from pgeda._core.streams import random_stream
-from pgeda._core.values import mean_and_spread
+from pgeda._core.values import mean_and_spread, resampled
 from pgeda.inference.sampling.updates import Updates
 from pgeda.interop.coerce import as_adf
 from pgeda.learning.counts.sample import Sample
@@ -55,9 +55,7 @@ def _starts(selected: Sample, size: int, rng: np.random.Generator) -> np.ndarray
     """Where the chains start. Systematic sampling gives each point its share, so that no alleles drift by chance."""
     order = rng.permutation(len(selected))
     weights = np.ones(len(selected)) if selected.weights is None else selected.weights[order]
-    ends = weights.cumsum()
-    marks = (np.arange(size) + rng.random()) / size * ends[-1]
-    return rng.permutation(order[ends[:-1].searchsorted(marks, "right")])
+    return rng.permutation(order[resampled(weights, size, rng)])
 
 
 @dataclass(frozen=True)
