@@ -14,7 +14,7 @@ from pgeda.models.adf import ADF, Boltzmann
 from pgeda.search.protocol import Batch, Context, Report, Search, Steps
 from pgeda.search.rows import Origin
 from pgeda.solvers.annealing import Annealer
-from pgeda.solvers.choice import LEAST_WORK, MOST_WORK, Patience, anneal_or_eliminate
+from pgeda.solvers.choice import LEAST_WORK, MOST_WORK, Patience, take_turns
 from pgeda.solvers.exact import eliminate, plan_within_memory
 from pgeda.solvers.progress import Solution, Solving
 
@@ -51,6 +51,7 @@ class SolverSearch:
     def _show(self, solution: Solution) -> None:
         self.report.method = solution.method
         self.report.bound = solution.bound
+        self.report.tolerance = solution.tolerance
 
     def spare(self, count: int, pending: np.ndarray, rng: np.random.Generator) -> Batch:
         return Batch(ancestral.draw(self._context.uniform(), count, rng), Origin.RANDOM)
@@ -124,6 +125,6 @@ class Annealing:
 
         def solving(function: ADF, solution: Solution) -> Solving:
             annealer = Annealer(function, context.rng, self.population, self.c)
-            return anneal_or_eliminate(annealer, patience, solution, self.eliminate)
+            return take_turns(annealer, patience, solution, may_eliminate=self.eliminate)
 
         return SolverSearch(context, Report("annealing", self.population), solving)

@@ -95,7 +95,7 @@ class Answer(NamedTuple):
 
 @dataclass
 class Report:
-    """What a search says of itself. No point is better than `bound`, so reaching that is a proof.
+    """What a search says of itself. No point is better than `bound`, so coming within `tolerance` is a proof.
 
     While it `doubts_values`, one could be a lucky reading, and the search itself says when the target is reached.
     If it `declares_noise`, the values are taken as noisy even before a repeat has shown that.
@@ -108,6 +108,10 @@ class Report:
     doubts_values: bool = False
     declares_noise: bool = False
     probing: str | None = None
+    tolerance: float = 0.0
+
+    def proves(self, value: float) -> bool:
+        return value >= self.bound or self.bound - value <= self.tolerance
 
 
 Outcome = TypeVar("Outcome")

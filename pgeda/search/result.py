@@ -57,7 +57,11 @@ class Result:
     Attributes
     ----------
     proved : bool
-        True only if no point can be better.
+        True only if no point can be better by more than `tolerance`.
+    bound : float
+        No point is better than this. It is infinite if nothing is known, as for a black box.
+    tolerance : float
+        Of the proof. It is 0 unless CP-SAT or toulbar2 gave the proof, for values that had to be rounded.
     stop_reason : str
         Why the run ended, or "running".
     evaluations : int
@@ -71,7 +75,7 @@ class Result:
     seconds : float
         By the wall clock.
     method : str
-        What ran last.
+        What ran last. For a known function, what gave the proof, or else the best point.
     discovered : ADF or None
         The sum of terms that a black box was found to be.
     probing : str or None
@@ -89,6 +93,8 @@ class Result:
     """
 
     proved: bool
+    bound: float
+    tolerance: float
     stop_reason: str
     evaluations: int
     failures: int

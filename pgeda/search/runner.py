@@ -226,7 +226,7 @@ class Runner:
         is_last_chance = archive.evaluations >= self.budget and not self._is_noisy
         if archive.best_value >= self.goal and (is_last_chance or not self.strategy.report.doubts_values):
             return "target"
-        if archive.best_value >= self.strategy.report.bound > -math.inf:
+        if archive.best_value > -math.inf and self.strategy.report.proves(archive.best_value):
             return "proved"
         if archive.evaluations >= self.budget:
             return "evaluations"
@@ -258,7 +258,9 @@ class Runner:
             started=self.history.started,
         )
         return Result(
-            proved=archive.best_value >= report.bound,
+            proved=report.proves(archive.best_value),
+            bound=self.sign * max(report.bound, archive.best_value) + 0.0,
+            tolerance=report.tolerance,
             stop_reason=self.stop_reason or "running",
             evaluations=archive.evaluations,
             failures=archive.failures,

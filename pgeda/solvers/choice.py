@@ -4,6 +4,7 @@ Work is counted in table look-ups, about a nanosecond each, and not in seconds, 
 """
 
 import math
+from contextlib import closing
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +12,12 @@ import numpy as np
 from pgeda._core.deadline import check_deadline
 from pgeda.inference.exact.elimination import TooWideError
 from pgeda.models.adf import ADF
+from pgeda.models.sums import NO_SUMS, Sums
 from pgeda.models.terms import upper_bound
 from pgeda.solvers.annealing import Annealer
 from pgeda.solvers.exact import eliminate, plan_within_work
-from pgeda.solvers.progress import Solution, Solving
+from pgeda.solvers.outside.solver import CP_SAT, OutsideSolver
+from pgeda.solvers.progress import LocalSearch, Solution, Solving
 
 LEAST_WORK = 1.5e9  # A second or two: a user hardly notices a wait this short.
 MOST_WORK = 2e10  # Some twenty seconds: the longest wait for someone who gave no time limit.
@@ -41,14 +44,27 @@ def _first_guess_of_elimination(function: ADF) -> float:
     return planning if planning > LEAST_WORK else 0.0
 
 
-def anneal_or_eliminate(annealer: Annealer, patience: Patience, solution: Solution, may_eliminate: bool) -> Solving:
+def take_turns(
+    annealer: LocalSearch,
+    patience: Patience,
+    solution: Solution,
+    sums: Sums = NO_SUMS,
+    *,
+    may_eliminate: bool = True,
+    may_go_outside: bool = True,
+) -> Solving:
     """Improve `solution` step by step, until it is proved or patience runs out."""
     function = annealer.function
     solution.method = "annealing"
     solution.bound = upper_bound(function.terms)
-    elimination_work = _first_guess_of_elimination(function) if may_eliminate else math.inf
+    elimination_work = _first_guess_of_elimination(function) if may_eliminate and not sums.rows else math.inf
     cheap_work = _CHEAP_ELIMINATION + _CHEAP_WORK_PER_ENTRY * len(function.terms.values)
     improved_at = 0.0
+    if sums.rows and may_go_outside and CP_SAT.is_installed and not solution.proved:
+        with closing(OutsideSolver(CP_SAT, function, sums)) as solver:
+            yield from solver.turn("linear", LEAST_WORK, solution)
+        if solution.proved:
+            return
     while solution.bound > -math.inf:
         affordable = max(cheap_work, annealer.work)
         if elimination_work <= _EARLY_LOOK * affordable:
@@ -62,7 +78,7 @@ def anneal_or_eliminate(annealer: Annealer, patience: Patience, solution: Soluti
 
         before = solution.value
         for step in annealer.round():
-            yield solution.note(step)
+            yield solution.note(step, "annealing")
         if solution.value == -math.inf or solution.value > before + _RELATIVE_ROUNDING * abs(solution.value):
             improved_at = annealer.work
 
@@ -76,7 +92,7 @@ def anneal_or_eliminate(annealer: Annealer, patience: Patience, solution: Soluti
 def solve(function: ADF, work: float, rng: np.random.Generator) -> Solution:
     """The best point that about so much work finds, with a bound on the maximum."""
     solution = Solution()
-    for _ in anneal_or_eliminate(Annealer(function, rng), Patience(work, work), solution, may_eliminate=True):
+    for _ in take_turns(Annealer(function, rng), Patience(work, work), solution, may_go_outside=False):
         if solution.proved:
             break
         check_deadline()

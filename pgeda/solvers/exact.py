@@ -51,4 +51,4 @@ def eliminate(function: ADF, plan: Elimination, solution: Solution) -> Solving:
     solution.method = "exact"
     solution.bound = float(values[0])
     if solution.bound > -math.inf:
-        yield solution.note(Step(point, values, _cold_beta(function)))
+        yield solution.note(Step(point, values, _cold_beta(function)), "exact")

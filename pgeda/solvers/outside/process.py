@@ -1,0 +1,99 @@
+"""A library in a process of its own, which can be ended at any moment.
+
+Neither library is fit to run in the user's process. toulbar2 keeps Python's lock while it searches, has global state,
+installs signal handlers, prints, and can exit. CP-SAT aborts on a failed check, and looks at no limit for seconds
+while it loads a large model.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+import weakref
+from collections.abc import Iterator
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from threading import Thread
+from typing import IO
+
+import numpy as np
+
+from pgeda._core.pacing import check_interruption
+from pgeda.solvers.outside.messages import Outcome, Request
+
+_POLL_SECONDS = 0.02  # Between looks at the time limit. No result depends on it.
+_LAST_WORDS = 300  # Characters of a failed process's output.
+
+
+class LibraryError(Exception):
+    """The library's process did not start, or ended without an answer."""
+
+
+def _end(process: subprocess.Popen, requests: SimpleQueue, log: IO[bytes]) -> None:
+    requests.put(None)
+    process.kill()  # In a fork of the user's process this does nothing, since `process` is no child of that.
+    process.wait()
+    log.close()
+
+
+class LibraryProcess:
+    """Serves requests with the class `Search` of a module of this package, until it is closed or dropped."""
+
+    def __init__(self, module: str) -> None:
+        environment = os.environ | {
+            "PYTHONPATH": os.pathsep.join(os.path.abspath(folder) for folder in sys.path),
+            "OMP_NUM_THREADS": "1",
+            "OPENBLAS_NUM_THREADS": "1",
+        }
+        try:
+            self._log = tempfile.TemporaryFile()  # noqa: SIM115
+            self._process = subprocess.Popen(
+                [sys.executable or "", "-P", "-m", f"{__package__}.serving", module],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._log,
+                env=environment,
+                start_new_session=True,  # Ctrl-C is for the user's process, which then ends this one.
+            )
+        except OSError as error:
+            raise LibraryError(str(error)) from error
+        self._requests: SimpleQueue[Request | None] = SimpleQueue()
+        self._answers: SimpleQueue[np.ndarray | Outcome | None] = SimpleQueue()
+        Thread(target=_relay, args=(self._process, self._requests, self._answers), daemon=True).start()
+        self.close = weakref.finalize(self, _end, self._process, self._requests, self._log)
+
+    def ask(self, request: Request) -> Iterator[np.ndarray | Outcome]:
+        """Each point as it is found, and then the outcome."""
+        self._requests.put(request)
+        answer = None
+        while not isinstance(answer, Outcome):
+            check_interruption()
+            try:
+                answer = self._answers.get(timeout=_POLL_SECONDS)
+            except Empty:
+                continue
+            if answer is None:
+                raise LibraryError(self._last_words())
+            yield answer
+
+    def _last_words(self) -> str:
+        self._log.seek(0)
+        lines = self._log.read().decode(errors="replace").strip().splitlines()
+        return lines[-1][-_LAST_WORDS:] if lines else "its process ended"
+
+
+def _relay(process: subprocess.Popen, requests: SimpleQueue, answers: SimpleQueue) -> None:
+    """Pipes block, so a thread of their own writes and reads them. In either queue, None is the end."""
+    assert process.stdin is not None and process.stdout is not None
+    try:
+        with suppress(OSError, EOFError, pickle.UnpicklingError), process.stdin, process.stdout:
+            while (request := requests.get()) is not None:
+                pickle.dump(request, process.stdin, pickle.HIGHEST_PROTOCOL)
+                process.stdin.flush()
+                answer = None
+                while not isinstance(answer, Outcome):
+                    answer = pickle.load(process.stdout)
+                    answers.put(answer)
+    finally:
+        answers.put(None)
