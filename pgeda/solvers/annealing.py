@@ -17,6 +17,7 @@ from pgeda.inference.sampling.chains import dispersed
 from pgeda.inference.sampling.updates import Updates, forbidding_terms, local_ranges, softened, term_blocks
 from pgeda.models.adf import ADF
 from pgeda.models.terms import evaluate
+from pgeda.solvers.climbing import climb
 from pgeda.solvers.progress import Solving, Step
 
 _LARGEST_BETA_STEP = 0.25  # Of beta. A population of copies has no spread, which would send beta to infinity.
@@ -41,6 +42,11 @@ class Annealer:
     c: float = 1.0
     work: float = 0.0
     _rounds: int = 0
+    _offered: np.ndarray | None = None
+
+    def offer(self, point: np.ndarray) -> None:
+        """Take another solver's best point, a vector of state indices, and go on improving it."""
+        self._offered = np.array(point)
 
     def _prepare(self) -> None:
         """Not before the first round: elimination often makes annealing needless."""
@@ -74,6 +80,10 @@ class Annealer:
         points, stream, beta = dispersed(self.function, self.size, self.rng), random_stream(self.rng), 0.0
         values = self.function.evaluate(points)
         yield Step(points, values, beta if self._rounds > 1 else None)
+        if self._offered is not None:
+            summit = climb(self.function, self._offered.astype(points.dtype)[:, None], self.rng)
+            self._offered = None
+            yield Step(summit, self.function.evaluate(summit), 1.0)
         for generation in range(int(10 * generations)):
             energies = values if self._penalties is None else evaluate(updates.terms, points)
             spread = mean_and_spread(energies)[1]
