@@ -13,7 +13,7 @@ from typer import Option
 from pgeda._core.errors import InputError
 
 Format = Annotated[
-    str | None, Option("--format", help="uai, bif, xmlbif, cnf, wcnf, maxcut, biqmac, orlib, qubo or json.")
+    str | None, Option("--format", help="uai, lg, bif, xmlbif, cnf, wcnf, maxcut, biqmac, orlib, qubo or json.")
 ]
 Sense = Annotated[str | None, Option(help="max or min, in place of the format's own.")]
 Instance = Annotated[int | None, Option(help="Which instance of an OR-Library file, from 1.")]

@@ -1,5 +1,6 @@
 """pgeda solve."""
 
+import math
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -155,10 +156,15 @@ def _cardinalities(text: str | None) -> int | list[int] | None:
     return sizes[0] if len(sizes) == 1 else sizes
 
 
+def _file_bound(result: "Result") -> float | None:
+    return result.convention.file_value(result.bound) if math.isfinite(result.bound) else None
+
+
 def _print_json(problem: str, result: "Result", convention: "Convention") -> None:
     fields = {
         "problem": problem,
         "value": result.file_value,
+        "bound": _file_bound(result),
         "sense": convention.sense,
         "convention": convention.description,
         "x": result.x if result.feasible else None,
@@ -168,6 +174,7 @@ def _print_json(problem: str, result: "Result", convention: "Convention") -> Non
         "standard_error",
         "feasible",
         "proved",
+        "tolerance",
         "evaluations",
         "failures",
         "restored",
@@ -194,6 +201,8 @@ def _point_text(result: "Result") -> str:
 def _value_text(result: "Result") -> str:
     if result.standard_error:
         return f"{result.file_value:.6g} (noisy, with a standard error of {result.standard_error:.2g})"
+    if result.feasible and result.proved and result.tolerance:
+        return f"{result.file_value:.12g} (proved optimal to within {result.tolerance:.2g})"
     if result.feasible:
         return f"{result.file_value:.12g} ({'proved optimal' if result.proved else 'not proved optimal'})"
     if result.stop_reason == "infeasible":
@@ -202,11 +211,13 @@ def _value_text(result: "Result") -> str:
 
 
 def _print_text(problem: str, result: "Result", convention: "Convention") -> None:
+    bound = _file_bound(result)
     print_fields(
         {
             "problem": f"{problem}, {len(result.variables):,} variables",
             "goal": f"{convention.sense}imize {convention.description}",
             "value": _value_text(result),
+            "bound": None if bound is None or result.proved else f"{bound:.12g} (no point is better)",
             "x": _point_text(result) if result.feasible else None,
             "stopped": f"{result.stop_reason}: {_REASONS[result.stop_reason]}",
             "method": f"{result.method}, seed {result.seed}",

@@ -103,15 +103,15 @@ def read_problem(
     ----------
     path : str or path
         The file, which may be compressed.
-    format : {"uai", "bif", "xmlbif", "cnf", "wcnf", "maxcut", "biqmac", "orlib", "qubo", "json"}, optional
+    format : {"uai", "lg", "bif", "xmlbif", "cnf", "wcnf", "maxcut", "biqmac", "orlib", "qubo", "json"}, optional
         By default it is found from the content and the name, where they settle it.
     sense : {"max", "min"}, optional
         Which extreme of the file's objective is sought, in place of the format's own.
     instance : int, optional
         Which instance of an OR-Library file, counting from 1.
     evidence : str, path or dict, optional
-        A UAI evidence file, or {variable: state}. By default a UAI file takes the `.evid` file beside it, and
-        `evidence={}` prevents that.
+        A UAI evidence file, or {variable: state}. By default a UAI or LG file takes the `.evid` file beside it,
+        and `evidence={}` prevents that.
 
     Returns
     -------
@@ -137,7 +137,7 @@ def read_problem(
     function = as_adf(model)
     if isinstance(model, Network):
         function.convention = function.convention._replace(description="ln P(x)")
-    if evidence is None and format == "uai":
+    if evidence is None and format in ("uai", "lg"):
         evidence = _evidence_beside(path)
     return with_evidence(with_sense(function, sense), evidence)
 

@@ -20,6 +20,7 @@ def _parse_bif(text: str) -> Network:
 
 PARSERS: dict[str, Callable[[str], ADF | Network]] = {
     "uai": uai.parse_uai,
+    "lg": uai.parse_lg,
     "bif": _parse_bif,
     "xmlbif": _parse_bif,
     "cnf": dimacs.parse_cnf,
@@ -53,12 +54,12 @@ class GraphOrQuboError(InputError):
 def detect_format(path: PathLike, text: str) -> str:
     """The format by the file's first words, else by its extension, else by the numbers on its first line."""
     opening = without_comments(text[:_OPENING_CHARACTERS]).lstrip()
+    suffix = content_suffix(path).removeprefix(".")
     for format, pattern in _OPENINGS.items():
         if re.match(pattern, opening):
-            return format
+            return "lg" if format == "uai" and suffix == "lg" else format  # Only the name tells these two apart.
     first_line = opening.partition("\n")[0].split()
     is_numeric = bool(first_line) and all(word.isdigit() for word in first_line)
-    suffix = content_suffix(path).removeprefix(".")
     is_other_qubo = suffix == "qubo" and is_numeric  # qbsolv's format would begin with 'p qubo'.
     if suffix in PARSERS and not is_other_qubo:
         return suffix

@@ -1,4 +1,4 @@
-"""The UAI format of graphical models, and its evidence files."""
+"""The UAI format of graphical models, its variant LG with natural logs for entries, and evidence files."""
 
 import math
 import re
@@ -40,6 +40,13 @@ def parse_uai(text: str) -> ADF:
     return function
 
 
+def parse_lg(text: str) -> ADF:
+    """The sum of a file's tables, whose entries are logs already."""
+    function, _ = _parse_tables(text, has_logs=True)
+    function.convention = Convention("max", "the sum of the table entries, which are logs")
+    return function
+
+
 def parse_uai_model(text: str) -> ADF | Network:
     """A network if the file says BAYES and its tables are one, and else the sum of their logs."""
     function, kind = _parse_tables(text)
@@ -74,7 +81,7 @@ def _families(function: ADF) -> list[Family] | None:
     return [families[child] for child in range(function.n)]
 
 
-def _parse_tables(text: str) -> tuple[ADF, str]:
+def _parse_tables(text: str, has_logs: bool = False) -> tuple[ADF, str]:
     """The sum of the logs of the tables, and "markov" or "bayes"."""
     text = re.sub(r"#.*", "", text.lower())
     kind = re.match(r"\s*(markov|bayes)\s", text)
@@ -87,7 +94,8 @@ def _parse_tables(text: str) -> tuple[ADF, str]:
     variables = Variables(numbers.integers(np.arange(1, n + 1), 1, MAX_STATES, "a domain size"))
     terms, position = _read_scopes(numbers, n + 1, variables)
     entries = _entry_positions(numbers, position, terms)
-    return ADF.from_terms(variables, terms._replace(values=_logs(numbers, entries))), kind[1]
+    logs = _given_logs(numbers, entries) if has_logs else _logs(numbers, entries)
+    return ADF.from_terms(variables, terms._replace(values=logs)), kind[1]
 
 
 def _read_scopes(numbers: Numbers, first: int, variables: Variables) -> tuple[Terms, int]:
@@ -132,6 +140,12 @@ def _entry_positions(numbers: Numbers, first: int, terms: Terms) -> np.ndarray:
     return run_positions(size_at + 1, sizes)
 
 
+def _given_logs(numbers: Numbers, positions: np.ndarray) -> np.ndarray:
+    logs = numbers.values[positions]
+    numbers.require(positions, logs < np.inf, "a finite log or -inf")
+    return logs
+
+
 def _logs(numbers: Numbers, positions: np.ndarray) -> np.ndarray:
     with np.errstate(divide="ignore", invalid="ignore"):
         logs = np.log(numbers.values)
@@ -142,7 +156,7 @@ def _logs(numbers: Numbers, positions: np.ndarray) -> np.ndarray:
             logs[position] = _log_of_word(numbers.word(position))
         except InvalidOperation:
             logs[position] = np.nan
-    numbers.require(positions, logs[positions] < np.inf, "a finite weight of at least 0")
+    numbers.require(positions, logs[positions] < np.inf, "a finite weight of at least 0 (for logs, give --format lg)")
     return logs[positions]
 
 

@@ -10,7 +10,9 @@ from pgeda.search.protocol import Context, Search
 
 @dataclass(frozen=True)
 class Auto:
-    """The default: elimination or annealing for a known ADF, and the fitted search for a black box.
+    """The default: annealing and complete solvers in turns for a known ADF, and the fitted search for a black box.
+
+    The complete solvers are elimination, and with the extra `solvers` CP-SAT and toulbar2.
 
     A black box that proves to be an exact sparse sum is probed instead. In a long run, a population pyramid joins in.
 

@@ -36,14 +36,16 @@ class SolverSearch:
 
     def steps(self) -> Steps[str]:
         solution = Solution()
-        for points, values, beta in self._solving(self._function, solution):
+        try:
+            for points, values, beta in self._solving(self._function, solution):
+                self._show(solution)
+                model = None if beta is None else Boltzmann(self._function, beta)
+                if solution.method != "annealing" and len(values) == 1:  # No other point can stand in for this.
+                    yield Batch(points, Origin.PROBE, model, values=values)
+                else:  # Annealed points only approach their model, so they do not count as drawn from it.
+                    yield Batch(points, Origin.LOCAL if beta else Origin.RANDOM, model, is_sample=True, values=values)
+        finally:  # A turn may have tightened the bound since the last step, also if the time is up.
             self._show(solution)
-            model = None if beta is None else Boltzmann(self._function, beta)
-            if solution.method == "exact":  # No other point can stand in for the one that is proved best.
-                yield Batch(points, Origin.PROBE, model, values=values)
-            else:  # Annealed points only approach their model, so they do not count as drawn from it.
-                yield Batch(points, Origin.LOCAL if beta else Origin.RANDOM, model, is_sample=True, values=values)
-        self._show(solution)
         if solution.bound == -math.inf:
             return "infeasible"
         return "converged" if solution.proved else "stalled"
@@ -97,7 +99,8 @@ class Annealing:
     c : float
         The constant of the standard deviation schedule, as in `SDS`.
     eliminate : bool
-        Whether exact elimination takes over as soon as it costs no more than the annealing has.
+        Whether the complete solvers take turns with it, as in `Auto`: exact elimination, and CP-SAT and toulbar2
+        if they are installed.
 
     Examples
     --------
@@ -125,6 +128,6 @@ class Annealing:
 
         def solving(function: ADF, solution: Solution) -> Solving:
             annealer = Annealer(function, context.rng, self.population, self.c)
-            return take_turns(annealer, patience, solution, may_eliminate=self.eliminate)
+            return take_turns(annealer, patience, solution, may_eliminate=self.eliminate, may_go_outside=self.eliminate)
 
         return SolverSearch(context, Report("annealing", self.population), solving)

@@ -9,14 +9,17 @@ from typing import Any
 import numpy as np
 from ortools.sat.python import cp_model
 
-from pgeda.solvers.outside.messages import FORBIDDEN, Costs, Outcome, Request, Row
+from pgeda.solvers.outside.messages import FORBIDDEN, Costs, Outcome, Request, Row, send_point
 
-_WORK_PER_DETERMINISTIC_SECOND = 1.5e9  # Measured: CP-SAT's own unit is one to two seconds.
+_WORK_PER_DETERMINISTIC_SECOND = 1e9  # Measured: CP-SAT's own unit takes from 0.4 to 2.5 seconds.
+# The full presolve would take most of a short turn.
+_LIGHT_PRESOLVE = {"max_presolve_iterations": 1, "cp_model_probing_level": 0, "symmetry_level": 0}
 _STRATEGIES: dict[str, dict[str, Any]] = {
     # Raises the bound by sets of terms that cannot all be at their best. It suits clauses of which few must break.
-    "cores": {"optimize_with_core": True, "linearization_level": 0},
-    # Branch and cut, which suits rows.
-    "linear": {},
+    "cores": {"optimize_with_core": True, "linearization_level": 0, **_LIGHT_PRESOLVE},
+    # Branch and cut with every clause in the linear relaxation from the start. It suits deterministic tables.
+    "relaxation": {"linearization_level": 2, "add_lp_constraints_lazily": False, **_LIGHT_PRESOLVE},
+    "default": {},
 }
 
 
@@ -108,16 +111,14 @@ class Search:
         self._proto.solution_hint.vars.extend([max(literal, ~literal) for literal in chosen])
         self._proto.solution_hint.values.extend([int(literal >= 0) for literal in chosen])
 
-    def _point(self, booleans: Sequence[int]) -> np.ndarray:
+    def _point(self, booleans: Sequence[int]) -> list[int]:
         values = list(booleans)
-        # The last state's literal is never a negation, and the others come just before it.
-        states = [
+        return [
             values[literals[1]] if len(literals) == 2 else values.index(1, literals[0]) - literals[0]
             for literals in self._literals
         ]
-        return np.array(states)
 
-    def run(self, request: Request, send: Callable[[np.ndarray], None]) -> Outcome:
+    def run(self, request: Request) -> Outcome:
         solver = cp_model.CpSolver()
         solver.parameters.num_workers = 1
         solver.parameters.random_seed = request.seed
@@ -128,7 +129,9 @@ class Search:
         self._model.clear_hints()
         if request.start is not None:
             self._hint(request.start)
-        status = solver.solve(self._model, _Listener(lambda booleans: send(self._point(booleans))))
+        bounds = [-self._offset]
+        solver.best_bound_callback = lambda bound: bounds.append(math.floor(bound))
+        status = solver.solve(self._model, _Listener(lambda booleans: send_point(self._point(booleans))))
         if status == cp_model.MODEL_INVALID:
             raise ValueError(self._model.validate())
         response = solver.response_proto
@@ -136,8 +139,8 @@ class Search:
         if status == cp_model.INFEASIBLE:
             return Outcome(math.inf, True, work)
         if status == cp_model.UNKNOWN:  # The response's bound may then be a field that was never set.
-            return Outcome(0, False, work)
-        send(self._point(response.solution))
+            return Outcome(max(bounds) + self._offset, False, work)
+        send_point(self._point(response.solution))
         return Outcome(response.inner_objective_lower_bound + self._offset, status == cp_model.OPTIMAL, work)
 
 

@@ -1,11 +1,25 @@
-"""What a library's process is asked, and what it answers. That process imports this, so it needs numpy alone."""
+"""What a library's process is asked, and what it answers. That process imports this, so it needs numpy alone.
 
+Requests are pickled. Answers are lines of text, since toulbar2 can show a point during its search only by printing it.
+"""
+
+import json
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 FORBIDDEN = -1  # In place of a cost.
+
+# Measured for a node of toulbar2's search, within a factor of three. Work is about a nanosecond a unit.
+_WORK_PER_NODE = 10_000
+_NODE_WORK_PER_VARIABLE = 20  # The choice of the next variable looks at all of them.
+_NODE_WORK_PER_ENTRY = 100  # Of the tables of an average variable.
+
+
+def work_per_node(n: int, entries: int) -> float:
+    return _WORK_PER_NODE + _NODE_WORK_PER_VARIABLE * n + _NODE_WORK_PER_ENTRY * entries / n
 
 
 class Row(NamedTuple):
@@ -60,3 +74,20 @@ class Outcome(NamedTuple):
     bound: float
     is_complete: bool
     work: float
+
+
+def send_point(states: list[int]) -> None:
+    print("", *states, flush=True)
+
+
+def send_outcome(outcome: Outcome) -> None:
+    print("\noutcome", json.dumps(outcome), flush=True)
+
+
+def read_answer(line: bytes) -> np.ndarray | Outcome | None:
+    """A point, an outcome, or None for whatever else a library prints."""
+    if line.startswith(b"outcome "):
+        return Outcome(*json.loads(line.removeprefix(b"outcome ")))
+    if re.fullmatch(rb" \d[ \d]*\r?\n", line):
+        return np.array(line.split(), np.int64)
+    return None

@@ -20,7 +20,7 @@ from typing import IO
 import numpy as np
 
 from pgeda._core.pacing import check_interruption
-from pgeda.solvers.outside.messages import Outcome, Request
+from pgeda.solvers.outside.messages import Outcome, Request, read_answer
 
 _POLL_SECONDS = 0.02  # Between looks at the time limit. No result depends on it.
 _LAST_WORDS = 300  # Characters of a failed process's output.
@@ -87,13 +87,17 @@ def _relay(process: subprocess.Popen, requests: SimpleQueue, answers: SimpleQueu
     """Pipes block, so a thread of their own writes and reads them. In either queue, None is the end."""
     assert process.stdin is not None and process.stdout is not None
     try:
-        with suppress(OSError, EOFError, pickle.UnpicklingError), process.stdin, process.stdout:
+        with suppress(OSError), process.stdin, process.stdout:
             while (request := requests.get()) is not None:
                 pickle.dump(request, process.stdin, pickle.HIGHEST_PROTOCOL)
                 process.stdin.flush()
-                answer = None
-                while not isinstance(answer, Outcome):
-                    answer = pickle.load(process.stdout)
-                    answers.put(answer)
+                for line in process.stdout:
+                    answer = read_answer(line)
+                    if answer is not None:
+                        answers.put(answer)
+                    if isinstance(answer, Outcome):
+                        break
+                else:
+                    return
     finally:
         answers.put(None)

@@ -7,6 +7,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from pgeda.solvers.outside.messages import send_outcome
+
 
 @contextmanager
 def _ending_with_parent() -> Iterator[None]:
@@ -27,20 +29,13 @@ def _ending_with_parent() -> Iterator[None]:
 
 
 def serve(module: str) -> None:
-    answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # What the library prints must not get among the answers.
-
-    def send(answer: object) -> None:
-        pickle.dump(answer, answers)
-        answers.flush()
-
     while sys.stdin.buffer.peek(1):
         request = pickle.load(sys.stdin.buffer)
         with _ending_with_parent():
             if request.costs is not None:
                 search = importlib.import_module(f"{__package__}.{module}").Search(request.costs)
-            outcome = search.run(request, send)
-        send(outcome)
+            outcome = search.run(request)
+        send_outcome(outcome)
 
 
 if __name__ == "__main__":

@@ -38,18 +38,28 @@ CP_SAT = Library("cp-sat", "ortools", "cp_sat")
 TOULBAR2 = Library("toulbar2", "pytoulbar2", "toulbar")
 
 
+class Turn(NamedTuple):
+    """The work that a turn took, and the bound on the function that it gave."""
+
+    work: float
+    bound: float
+
+
 class OutsideSolver:
     """One library at work on one problem. Its process starts with the first turn, and lasts until `close`."""
 
     def __init__(self, library: Library, function: ADF, sums: Sums = NO_SUMS) -> None:
         self.library = library
-        self.work = 0.0
         self.has_failed = False
         self._function = function
         self._sums = sums
         self._terms = function.terms  # And one more for each point that only rounding let through.
-        self._rounded: Rounded | None = None
+        self._rounded: Rounded | None = None  # What the process has, unless that is out of date.
         self._process: LibraryProcess | None = None
+
+    @property
+    def has_started(self) -> bool:
+        return self._process is not None
 
     def close(self) -> None:
         if self._process is not None:
@@ -57,48 +67,62 @@ class OutsideSolver:
         self._process = None
         self._rounded = None
 
-    def turn(self, strategy: str, work: float, solution: Solution, seed: int = 0) -> Solving:
+    def turn(self, strategy: str, work: float, solution: Solution, seed: int = 0) -> Generator[Step, None, Turn]:
         """Improve the point and the bound of `solution`, with about so much work."""
-        end = self.work + work
-        try:
-            must_repeat = True
-            while must_repeat and self.work < end and not solution.proved:
-                must_repeat = yield from self._search(strategy, end - self.work, solution, seed)
-        except LibraryError as error:
-            self.has_failed = True
-            self.close()
-            warnings.warn(f"{self.library.name} failed, so the search goes on without it: {error}", stacklevel=2)
+        solution.tighten(upper_bound(self._terms))
+        spent = 0.0
+        bound = math.inf
+        while spent < work and not solution.proved:
+            try:
+                problem, outcome = yield from self._search(strategy, work - spent, solution, seed)
+            except LibraryError as error:
+                self.has_failed = True
+                self.close()
+                warnings.warn(f"{self.library.name} failed, so the search goes on without it: {error}", stacklevel=2)
+                break
+            spent += max(outcome.work, _LEAST_WORK)
+            bound = min(bound, problem.bound(outcome.bound))
+            solution.tighten(bound)
+            if not outcome.is_complete:
+                break
+            # Otherwise the library has solved a problem that rounding made too unlike the real one, and goes again.
+            if self._is_faithful(solution.value) and solution.value > -math.inf:
+                solution.tolerance = solution.bound - solution.value
+        if spent and solution.proved:
+            solution.method = self.library.name
+            if solution.x is not None and solution.value > -math.inf:  # Shown again, now with its proof.
+                yield Step(solution.x[:, None], np.array([solution.value]), solution.beta)
+        return Turn(spent, bound)
 
-    def _is_coarse(self, problem: Rounded, value: float) -> bool:
-        return not problem.is_exact and problem.reach > _COARSEST * (problem.top - value)
+    def _is_faithful(self, value: float) -> bool:
+        problem = self._rounded
+        return problem is not None and (problem.is_exact or problem.reach <= _COARSEST * (problem.top - value))
 
-    def _search(self, strategy: str, work: float, solution: Solution, seed: int) -> Generator[Step, None, bool]:
-        """Returns whether the library has finished with a problem that rounding has made too unlike the real one."""
+    def _search(
+        self, strategy: str, work: float, solution: Solution, seed: int
+    ) -> Generator[Step, None, tuple[Rounded, Outcome]]:
         self._process = self._process or LibraryProcess(self.library.module)
         problem = self._rounded
         new_costs = None
-        if problem is None or self._is_coarse(problem, solution.value):
+        if problem is None or not self._is_faithful(solution.value):
             problem = self._rounded = rounded(self._terms, self._sums, solution.value)
             new_costs = problem.costs
         start = solution.x if solution.value > -math.inf else None
-        request = Request(new_costs, strategy, work, seed, start, None if start is None else problem.cost(start))
-        for answer in self._process.ask(request):
+        start_cost = None if start is None else problem.cost(start)
+        for answer in self._process.ask(Request(new_costs, strategy, work, seed, start, start_cost)):
             if isinstance(answer, Outcome):
                 outcome = answer
             else:
                 yield from self._check(answer, solution)
-        self.work += max(outcome.work, _LEAST_WORK)
-        if outcome.bound == math.inf and solution.value > -math.inf:
-            raise LibraryError("it calls a problem infeasible that has an allowed point")
-        solution.tighten(problem.bound(outcome.bound))
-        is_faithful = self._rounded is not None and not self._is_coarse(problem, solution.value)
-        if outcome.is_complete and is_faithful and solution.value > -math.inf:
-            solution.tolerance = solution.bound - solution.value
-        if solution.proved:
-            solution.method = self.library.name
-        return outcome.is_complete or self._rounded is None
+        if solution.x is not None and solution.value > -math.inf and problem.cost(solution.x) < outcome.bound:
+            raise LibraryError("a known point is better than its bound")
+        if outcome.is_complete and outcome.bound < math.inf and self._rounded and solution.value == -math.inf:
+            raise LibraryError("it has finished without an allowed point")
+        return problem, outcome
 
     def _check(self, states: np.ndarray, solution: Solution) -> Solving:
+        if len(states) != self._function.n or (states >= self._terms.cardinalities).any():
+            raise LibraryError("it has sent something that is no point")
         point = states[:, None].astype(self._function.variables.dtype)
         if not self._sums.hold(point)[0]:
             self._exclude(states)
@@ -129,6 +153,6 @@ def feasible_point(function: ADF, sums: Sums, work: float, seed: int = 0) -> Sol
     solution = Solution(bound=0.0 if upper_bound(terms) > -math.inf else -math.inf)
     if CP_SAT.is_installed:
         with closing(OutsideSolver(CP_SAT, ADF.from_terms(function.variables, flat), sums)) as solver:
-            for _ in solver.turn("linear", work, solution, seed):
+            for _ in solver.turn("default", work, solution, seed):
                 pass
     return solution

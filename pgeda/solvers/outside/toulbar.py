@@ -1,0 +1,94 @@
+"""Costs as a cost function network of toulbar2, whose branch and bound moves costs between tables for its bounds.
+
+This uses the compiled module itself. Its wrapper, `CFN`, rounds costs again and would start MPI if that is installed.
+"""
+
+import math
+from collections import Counter
+from itertools import product
+
+import numpy as np
+from pytoulbar2 import pytb2
+
+from pgeda.solvers.outside.messages import FORBIDDEN, Costs, Outcome, Request, work_per_node
+
+_NODES_PER_BACKTRACK = 2.5  # Measured. toulbar2 can limit only its backtracks.
+_LARGEST_FULL_TABLE = 3  # In variables. Wider terms are lists of the assignments whose cost is not the usual one.
+
+
+class Search:
+    """Each turn builds the network anew, since a search changes it, and a better point to beat shrinks it."""
+
+    def __init__(self, costs: Costs) -> None:
+        self._costs = costs
+        self._sizes = costs.cardinalities.tolist()
+
+    def run(self, request: Request) -> Outcome:
+        costs = self._costs
+        node_work = work_per_node(len(self._sizes), len(costs.values))
+        pytb2.reinit()
+        option = pytb2.option
+        option.verbose = -1
+        option.showSolutions = 1  # It prints each point as a line of states, which is just how points are sent.
+        option.seed = request.seed
+        option.vac = 1  # Virtual arc consistency before the search, which often settles tables of many states.
+        option.backtrackLimit = math.ceil(request.work / (_NODES_PER_BACKTRACK * node_work))
+        solver = pytb2.Solver()
+        pytb2.check()
+
+        # Only points that cost less than the ceiling are looked for. The start is no hint: a poor one misleads it.
+        ceiling = request.start_cost
+        if ceiling is None:
+            ceiling = int(np.maximum.reduceat(costs.values, costs.table_start[:-1]).sum()) + 1
+        if ceiling == 0:
+            return Outcome(0, True, 0.0)
+        try:
+            self._build(solver.wcsp, ceiling)
+        except pytb2.Contradiction:
+            is_complete = True
+        else:
+            solver.solve()
+            # A search that was cut short returns as any other does. Either of these signs shows it.
+            is_complete = not option.limited and solver.getNbBacktracks() <= option.backtrackLimit
+        work = solver.getNbNodes() * node_work
+        best = min(solver.wcsp.getSolutionCost(), ceiling)
+        if not is_complete:
+            return Outcome(min(math.floor(solver.getDDualBound()), best), False, work)
+        has_point = best < ceiling or request.start is not None
+        return Outcome(best if has_point else math.inf, True, work)
+
+    def _build(self, network: pytb2.WCSP, ceiling: int) -> None:
+        for variable, size in enumerate(self._sizes):
+            network.makeEnumeratedVariable(f"x{variable}", 0, size - 1)
+        network.updateUb(ceiling)
+        values = self._costs.values
+        capped = self._costs._replace(values=np.where(values == FORBIDDEN, ceiling, np.minimum(values, ceiling)))
+        for scope, states, costs in capped.terms():
+            if not any(costs):
+                continue
+            if len(scope) > _LARGEST_FULL_TABLE:
+                self._post_list(network, scope, states, costs)
+            else:
+                self._post_table(network, scope, states, costs)
+        network.sortConstraints()
+
+    def _post_table(self, network: pytb2.WCSP, scope: list[int], states: list[int] | None, costs: list[int]) -> None:
+        if states is not None:
+            table = np.full([self._sizes[variable] for variable in scope], costs[0])
+            table[tuple(states)] = costs[1]
+            costs = table.ravel().tolist()
+        posts = {1: network.postUnaryConstraint, 2: network.postBinaryConstraint, 3: network.postTernaryConstraint}
+        posts[len(scope)](*scope, costs)
+
+    def _post_list(self, network: pytb2.WCSP, scope: list[int], states: list[int] | None, costs: list[int]) -> None:
+        if states is None:
+            usual = Counter(costs).most_common(1)[0][0]
+            assignments = product(*(range(self._sizes[variable]) for variable in scope))
+            listed = [(list(assignment), cost) for assignment, cost in zip(assignments, costs) if cost != usual]
+        else:
+            usual = costs[0]
+            listed = [(states, costs[1])]
+        term = network.postNaryConstraintBegin(scope, usual, len(listed))
+        for assignment, cost in listed:
+            network.postNaryConstraintTuple(term, assignment, cost)
+        network.postNaryConstraintEnd(term)
