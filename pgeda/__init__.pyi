@@ -25,6 +25,7 @@ from .inference.sampling.gibbs import gibbs as gibbs
 from .inference.sampling.importance import estimate_kl as estimate_kl
 from .inference.sampling.importance import estimate_log_partition as estimate_log_partition
 from .interop.coerce import as_adf as as_adf
+from .interop.quadratic import from_qubo as from_qubo
 from .io.files import load_model as load_model
 from .io.files import read_problem as read_problem
 from .io.files import save_model as save_model
@@ -40,6 +41,9 @@ from .learning.functions.families import fitness_surrogate as fitness_surrogate
 from .learning.networks.bayesian import learn_bayesian_network as learn_bayesian_network
 from .learning.networks.bayesian import network_score as network_score
 from .models.adf import ADF as ADF
+from .models.constraints import AllDifferent as AllDifferent
+from .models.constraints import Count as Count
+from .models.constraints import Linear as Linear
 from .models.options import Ordered as Ordered
 from .models.options import Real as Real
 from .models.tables import Indicator as Indicator

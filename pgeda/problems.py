@@ -10,6 +10,7 @@ from pgeda._core.checks import one_of, random_generator, whole_number
 from pgeda._core.errors import InputError
 from pgeda._core.limits import MAX_TABLE_ENTRIES, MAX_VARIABLES, check_limit
 from pgeda.interop.coerce import Model, as_adf
+from pgeda.interop.quadratic import maxcut
 from pgeda.models.adf import ADF
 from pgeda.models.tables import Indicator
 from pgeda.models.terms import binary_terms, join_terms
@@ -23,6 +24,7 @@ __all__ = [
     "ising",
     "iso",
     "loop",
+    "maxcut",
     "nk",
     "onemax",
     "parity",

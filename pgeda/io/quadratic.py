@@ -7,10 +7,10 @@ import numpy as np
 
 from pgeda._core.errors import InputError
 from pgeda._core.limits import MAX_VARIABLES
+from pgeda.interop.quadratic import quadratic_function
 from pgeda.io.numbers import Numbers, without_comments, without_words
 from pgeda.models.adf import ADF
 from pgeda.models.convention import Convention
-from pgeda.models.terms import binary_terms, join_terms
 from pgeda.models.variables import Variables
 
 _MOST_ENTRIES = 10**9  # More than a file within the size limit can hold.
@@ -68,11 +68,7 @@ def single_instance(text: str) -> Entries:
 def _function(entries: Entries, meaning: _Meaning, convention: Convention) -> ADF:
     variables = Variables.of_size(entries.n)
     sign = 1 if convention.sense == "max" else -1
-    weights = sign * entries.weights[:, None]
-    diagonal = entries.on_diagonal()
-    singles = binary_terms(variables.cardinalities, entries.pairs[diagonal, :1], weights[diagonal] * meaning.diagonal)
-    pairs = binary_terms(variables.cardinalities, entries.pairs[~diagonal], weights[~diagonal] * meaning.pair)
-    function = ADF.from_terms(variables, join_terms(singles, pairs))
+    function = quadratic_function(variables, entries.pairs, sign * entries.weights, meaning.diagonal, meaning.pair)
     function.convention = convention
     return function
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
@@ -21,6 +23,7 @@ Cardinalities: TypeAlias = int | Sequence[int] | np.ndarray | None
 UserPoints: TypeAlias = "pd.DataFrame | Mapping[Hashable, Hashable] | Sequence[object] | np.ndarray"
 
 ARCHIVE_COLUMNS = ("value", "status", "origin", "generation")
+_MOST_COUNTED_BITS = 62
 _MOST_STATES_SHOWN = 400  # A message lists a point in full up to this length.
 
 
@@ -69,6 +72,25 @@ class Space:
                 raise InputError("a callable needs a space, or n, its number of variables")
             n = len(cardinalities)  # type: ignore[arg-type]
         return cls(Variables.of_size(whole_number("n", n), cardinalities))
+
+    @cached_property
+    def size(self) -> float:
+        """The number of points, or inf if that is far beyond any budget."""
+        sizes = self.variables.cardinalities
+        return math.prod(sizes[sizes > 1].tolist()) if np.log2(sizes).sum() < _MOST_COUNTED_BITS else math.inf
+
+    def all_points(self) -> np.ndarray:
+        """As a population, in which the first variable changes fastest."""
+        numbers = np.arange(int(self.size))
+        points = self.variables.empty_population(len(numbers))
+        for variable, size in enumerate(self.variables.cardinalities.tolist()):
+            numbers, points[variable] = np.divmod(numbers, size)
+        return points
+
+    def values(self, variable: int) -> list[Hashable]:
+        """What a function gets for each state of a variable."""
+        states = self.variables.states[variable]
+        return states if self.lowest is None else [int(self.lowest[variable]) + index for index in range(len(states))]
 
     def rows(self, points: Points) -> np.ndarray:
         """The points as fresh int64 rows, which the user may do with as they like."""

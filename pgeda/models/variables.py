@@ -149,3 +149,13 @@ def changed(point: np.ndarray, changes: Iterable[tuple[int, int]]) -> np.ndarray
     for variable, state in changes:
         result[variable] = state
     return result
+
+
+def lopsided_points(variables: Variables, count: int, rng: np.random.Generator) -> np.ndarray:
+    """A population with most variables in their first state, or most in their last, to every degree down to uniform."""
+    n = len(variables)
+    sizes = variables.cardinalities[:, None]
+    free_shares = np.minimum((4.0 * n) ** rng.random(count) / (2 * n), 1.0)
+    extremes = rng.integers(2, size=count) * (sizes - 1)
+    points = np.where(rng.random((n, count)) < free_shares, rng.random((n, count)) * sizes, extremes)
+    return points.astype(variables.dtype)

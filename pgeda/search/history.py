@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from pgeda._core.errors import TooLargeError
 from pgeda._core.values import mean_and_spread
-from pgeda.interop.coerce import to_pgmpy
+from pgeda.interop.coerce import as_adf, to_pgmpy
 from pgeda.models.adf import ADF, Boltzmann
+from pgeda.models.feasible_set import FeasibleSet
 from pgeda.search.archive import Improvement
 from pgeda.search.protocol import Answer, Context, FlatModel, SearchModel, flattened
 from pgeda.search.strategy import Finished
@@ -22,6 +24,15 @@ if TYPE_CHECKING:
     from pgmpy.models import DiscreteBayesianNetwork, FactorGraph
 
 Row: TypeAlias = dict[str, Any]
+
+
+def public_model(model: FlatModel, feasible: FeasibleSet | None) -> DiscreteBayesianNetwork | FactorGraph:
+    if feasible is None:
+        return to_pgmpy(model)
+    try:
+        return to_pgmpy(feasible.as_factors(as_adf(model)))
+    except TooLargeError as error:
+        raise TooLargeError(f"{error}; `flat_model` is the model without the constraints") from None
 
 
 @dataclass(eq=False)
@@ -57,16 +68,17 @@ class Generation:
     values: np.ndarray = field(repr=False)
     search_model: SearchModel = field(repr=False)
     points: np.ndarray = field(repr=False)
+    feasible: FeasibleSet | None = field(repr=False, default=None)
 
     @cached_property
     def flat_model(self) -> FlatModel:
-        """The model before it becomes a pgmpy object. pgeda's functions take it too, and faster."""
+        """The model before it becomes a pgmpy object, without the constraints. pgeda's functions take it too."""
         return flattened(self.search_model)
 
     @cached_property
     def model(self) -> DiscreteBayesianNetwork | FactorGraph:
-        """The search distribution as a pgmpy network or factor graph."""
-        return to_pgmpy(self.flat_model)
+        """The search distribution as a pgmpy network or factor graph. Constraints are among its factors."""
+        return public_model(self.flat_model, self.feasible)
 
     @property
     def x(self) -> np.ndarray:
@@ -87,6 +99,7 @@ class History:
         self.callback = callback
         self.record = dict(record)
         self._archive = context.archive
+        self._feasible = None if context.feasible is None else context.feasible.feasible
         self._sign = sign
         self._negated: tuple[ADF, ADF] | None = None
 
@@ -122,6 +135,7 @@ class History:
             values=self._sign * finished.answer.values + 0.0,
             search_model=self.model,
             points=finished.answer.points,
+            feasible=self._feasible,
         )
         mean, spread = mean_and_spread(generation.values)
         row = {

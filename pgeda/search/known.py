@@ -9,8 +9,8 @@ import numpy as np
 from pgeda._core.checks import real_number, whole_number
 from pgeda._core.errors import InputError
 from pgeda._core.limits import MEMORY_LIMIT
-from pgeda.inference.sampling import ancestral
 from pgeda.models.adf import ADF, Boltzmann
+from pgeda.models.running_sums import with_running_sums
 from pgeda.search.protocol import Batch, Context, Report, Search, Steps
 from pgeda.search.rows import Origin
 from pgeda.solvers.annealing import Annealer
@@ -56,7 +56,7 @@ class SolverSearch:
         self.report.tolerance = solution.tolerance
 
     def spare(self, count: int, pending: np.ndarray, rng: np.random.Generator) -> Batch:
-        return Batch(ancestral.draw(self._context.uniform(), count, rng), Origin.RANDOM)
+        return Batch(self._context.draw_uniform(count, rng), Origin.RANDOM)
 
 
 @dataclass(frozen=True)
@@ -82,8 +82,13 @@ class ExactSearch:
         real_number("memory_limit", self.memory_limit, 0)
 
     def start(self, context: Context) -> Search:
+        feasible = None if context.feasible is None else context.feasible.feasible
+        if feasible is not None and feasible.predicates:
+            raise InputError("elimination cannot take a function as a constraint; state it as Linear, Count or an ADF")
+
         def solving(function: ADF, solution: Solution) -> Solving:
-            return eliminate(function, plan_within_memory(function, self.memory_limit), solution)
+            expanded = function if feasible is None else with_running_sums(function, feasible.sums)
+            return eliminate(function, plan_within_memory(expanded, self.memory_limit), solution)
 
         return SolverSearch(context, Report("exact"), solving)
 
@@ -127,6 +132,11 @@ class Annealing:
         patience = Patience(factor * LEAST_WORK, factor * MOST_WORK)
 
         def solving(function: ADF, solution: Solution) -> Solving:
+            draws = context.feasible
+            if draws is not None and (draws.feasible.sums.rows or draws.feasible.predicates):
+                from pgeda.solvers.constrained import solve_under
+
+                return solve_under(function, draws, patience, solution, context.rng, may_prove=self.eliminate)
             annealer = Annealer(function, context.rng, self.population, self.c)
             return take_turns(annealer, patience, solution, may_eliminate=self.eliminate, may_go_outside=self.eliminate)
 

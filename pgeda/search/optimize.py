@@ -13,6 +13,7 @@ from pgeda.interop import ioh
 from pgeda.interop.functions import BlackBox, UserFunction, UserSpace, as_function, space_of
 from pgeda.io.text import PathLike, naming
 from pgeda.models.adf import ADF
+from pgeda.models.feasible_set import Constraints, FeasibleSet
 from pgeda.models.space import Cardinalities, UserPoints
 from pgeda.search.archive import FOR_BLACK_BOX, FOR_KNOWN
 from pgeda.search.checkpoint import Checkpoint
@@ -44,6 +45,7 @@ def maximize(
     record: Mapping[str, Callback] | None = None,
     *,
     space: UserSpace | None = None,
+    constraints: Constraints = None,
     batch: int | None = None,
     initial: "UserPoints | None" = None,
     catch: Catch = (),
@@ -81,6 +83,9 @@ def maximize(
         More columns for the history, each a function of the `Generation`.
     space : mapping, optional
         For each name: a list of categories, a `range`, `Ordered` levels, or a `Real` range.
+    constraints : list, optional
+        Each is a `Linear`, `Count` or `AllDifferent`, an ADF that forbids with -inf, or a cheap function that takes
+        one point and returns whether it is allowed. The function never sees a point that breaks one.
     batch : int, optional
         The number of points in each round, such as the number of workers. By default the algorithm chooses, and
         on an executor the default search takes 8.
@@ -120,7 +125,8 @@ def maximize(
     if ioh.is_problem(function):
         ioh.check_sense(function, sense)
     own_space = space_of(objective)
-    start = read_initial(initial, own_space, settings.sign)
+    feasible = FeasibleSet.of(own_space, constraints)
+    start = read_initial(initial, own_space, settings.sign, feasible)
     with ExitStack() as stack:
         log = None
         if isinstance(objective, BlackBox):
@@ -129,11 +135,11 @@ def maximize(
                 log = Checkpoint(checkpoint, own_space, settings.sign, fresh_seed() if seed is None else int(seed))
                 stack.callback(log.close)
                 settings = replace(settings, seed=log.seed if seed is None else seed)
-            runner = Runner(own_space, None, chosen, settings, FOR_BLACK_BOX, callback, record)
+            runner = Runner(own_space, None, chosen, settings, FOR_BLACK_BOX, callback, record, feasible)
         else:
             if checkpoint is not None:
                 raise InputError("a checkpoint logs the evaluations of a black box, and this function is an ADF")
-            runner = Runner(own_space, objective, chosen, settings, FOR_KNOWN, callback, record)
+            runner = Runner(own_space, objective, chosen, settings, FOR_KNOWN, callback, record, feasible)
         show = _progress_bar(runner, objective, stack) if progress else None
         try:
             if log is None:

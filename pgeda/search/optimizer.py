@@ -18,6 +18,7 @@ from pgeda.interop import ioh
 from pgeda.interop.functions import UserFunction, UserSpace, as_function, as_space, read_values, space_of
 from pgeda.io.text import PathLike
 from pgeda.models.adf import ADF
+from pgeda.models.feasible_set import Constraints, FeasibleSet
 from pgeda.models.space import Assignment, Cardinalities, Points, Space, UserPoints
 from pgeda.search.archive import FOR_BLACK_BOX
 from pgeda.search.checkpoint import BROUGHT_ALONG, Checkpoint
@@ -42,6 +43,7 @@ class _Setup:
     settings: Settings
     start: Start
     checkpoint: Path | None
+    feasible: FeasibleSet | None
 
 
 class _Asked(NamedTuple):
@@ -66,7 +68,7 @@ class Optimizer:
         It gives FDA and the solvers their structure. For a black box leave it out.
     n, cardinalities, algorithm, seed, target, max_evaluations, max_seconds, callback, record
         As for `maximize`.
-    space, initial, sense
+    space, constraints, initial, sense
         As for `maximize`.
     batch : int, optional
         How many points a bare `ask` gives. By default the algorithm chooses.
@@ -98,6 +100,7 @@ class Optimizer:
         record: Mapping[str, Callback] | None = None,
         *,
         space: UserSpace | None = None,
+        constraints: Constraints = None,
         batch: int | None = None,
         initial: UserPoints | None = None,
         checkpoint: PathLike | None = None,
@@ -109,7 +112,8 @@ class Optimizer:
         if ioh.is_problem(function):
             ioh.check_sense(function, sense)
         own_space = as_space(n, cardinalities, space) if objective is None else space_of(objective)
-        start = read_initial(initial, own_space, settings.sign)
+        feasible = FeasibleSet.of(own_space, constraints)
+        start = read_initial(initial, own_space, settings.sign, feasible)
         own_seed = fresh_seed() if seed is None else int(seed)
         self._log = (
             None if checkpoint is None else Checkpoint(checkpoint, own_space, settings.sign, own_seed, yields=True)
@@ -120,13 +124,13 @@ class Optimizer:
             announce(self._log, start)
         known = objective if isinstance(objective, ADF) else None
         path = None if self._log is None else self._log.path
-        self._setup = _Setup(own_space, known, chosen, replace(settings, seed=own_seed), start, path)
+        self._setup = _Setup(own_space, known, chosen, replace(settings, seed=own_seed), start, path, feasible)
         self._begin(callback, record)
 
     def _begin(self, callback: Callback | None, record: Mapping[str, Callback] | None) -> None:
         setup = self._setup
         self._runner = Runner(
-            setup.space, setup.known, setup.algorithm, setup.settings, FOR_BLACK_BOX, callback, record
+            setup.space, setup.known, setup.algorithm, setup.settings, FOR_BLACK_BOX, callback, record, setup.feasible
         )
         self._outstanding = Outstanding()
         self._events: list[_Asked | _Told] = []

@@ -10,16 +10,20 @@ from __future__ import annotations
 import math
 from collections.abc import Generator
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
+from pgeda.inference.sampling import ancestral
 from pgeda.models.adf import ADF, Boltzmann
 from pgeda.models.network import Network
 from pgeda.models.space import Space
 from pgeda.models.variables import Variables
 from pgeda.search.archive import Archive
 from pgeda.search.rows import Origin
+
+if TYPE_CHECKING:
+    from pgeda.inference.sampling.feasible import FeasibleDraws
 
 FlatModel: TypeAlias = Network | ADF | Boltzmann
 
@@ -42,6 +46,7 @@ class Context:
     """What a search may read. `known` is the function if it is not a black box, negated if it is to be minimized.
 
     `batch` is the user's, to which every round is filled. `round_size` is how many points can be evaluated at once.
+    Under constraints, `feasible` draws points that meet them. Any other is answered with -inf, and never evaluated.
     """
 
     space: Space
@@ -53,6 +58,7 @@ class Context:
     max_seconds: float | None
     batch: int | None
     round_size: int
+    feasible: FeasibleDraws | None = None
 
     @property
     def variables(self) -> Variables:
@@ -66,6 +72,12 @@ class Context:
         """The distribution of generation 0."""
         allowed = None if self.known is None else self.known.allowed_states()
         return Network.uniform(self.variables, allowed)
+
+    def draw_uniform(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """From that distribution, or under constraints from the feasible points."""
+        if self.feasible is not None:
+            return self.feasible.uniform(count, rng)
+        return ancestral.draw(self.uniform(), count, rng)
 
 
 class Batch(NamedTuple):

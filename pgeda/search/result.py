@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pgeda._core.checks import whole_number
-from pgeda.interop.coerce import to_pgmpy
 from pgeda.models.adf import ADF, Boltzmann
 from pgeda.models.cache import keys_of
 from pgeda.models.convention import Convention
+from pgeda.models.feasible_set import FeasibleSet
 from pgeda.models.space import Assignment, Points, Space
 from pgeda.models.variables import Variables
 from pgeda.search.archive import FOR_KNOWN, Improvement, Snapshot
-from pgeda.search.history import Row, history_table
+from pgeda.search.history import Row, history_table, public_model
 from pgeda.search.protocol import FlatModel, SearchModel, flattened
 from pgeda.search.repeats import Estimate
 from pgeda.search.rows import Rows
@@ -45,6 +45,7 @@ class Course:
     known: ADF | None
     is_black_box: bool  # The user of an Optimizer tells the values even of a known function.
     model: SearchModel
+    feasible: FeasibleSet | None
     generations: list[Row]
     improvements: list[Improvement]
     started: float
@@ -176,8 +177,8 @@ class Result:
 
     @cached_property
     def model(self) -> DiscreteBayesianNetwork | FactorGraph:
-        """The last search distribution, as a pgmpy network or factor graph."""
-        return to_pgmpy(self.flat_model)
+        """The last search distribution, as a pgmpy network or factor graph. Constraints are among its factors."""
+        return public_model(self.flat_model, self.course.feasible)
 
     @cached_property
     def history(self) -> pd.DataFrame:

@@ -16,6 +16,7 @@ import numpy as np
 from pgeda._core.errors import InputError
 from pgeda.interop.functions import read_values
 from pgeda.models.cache import keys_of
+from pgeda.models.feasible_set import FeasibleSet
 from pgeda.models.frames import is_frame
 from pgeda.models.space import Points, Space, UserPoints
 from pgeda.search.checkpoint import BROUGHT_ALONG, Checkpoint
@@ -44,7 +45,7 @@ class Start(NamedTuple):
     logged: Rows
 
 
-def read_initial(initial: UserPoints | None, space: Space, sign: int) -> Start:
+def read_initial(initial: UserPoints | None, space: Space, sign: int, feasible: FeasibleSet | None = None) -> Start:
     nothing = Rows.none(space)
     if initial is None:
         return Start(space.no_points(), nothing, nothing)
@@ -55,6 +56,8 @@ def read_initial(initial: UserPoints | None, space: Space, sign: int) -> Start:
     try:
         points = space.encode(initial)
         if not is_frame(initial) or not points.size or _unmeasured(initial, space):
+            if feasible is not None and not (is_allowed := feasible.allows(points.states)).all():
+                raise InputError(f"{space.shown(points, int(is_allowed.argmin()))} breaks a constraint")
             return Start(points, nothing, nothing)
         scores = as_scores(read_values(initial["value"], points, space), sign, points, space)  # type: ignore[call-overload]
     except InputError as error:
@@ -168,6 +171,8 @@ def _replay(runner: Runner, logged: Rows) -> Rows:
 def check_function(logged: Rows, evaluator: Evaluator, runner: Runner) -> list[tuple[Points, float]]:
     """Evaluate a few logged points again, and refuse a function that has changed. Returns the new readings."""
     finite = np.flatnonzero(np.isfinite(logged.values))
+    if runner.context.feasible is not None:
+        finite = finite[runner.context.feasible.feasible.allows(logged.points.states[:, finite])]
     if not len(finite):
         return []
     room = runner.budget - logged.size

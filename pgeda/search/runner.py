@@ -14,9 +14,11 @@ from pgeda._core.deadline import OutOfTime, time_limit
 from pgeda.inference.sampling import ancestral
 from pgeda.interop.functions import unusable_value
 from pgeda.models.adf import ADF
+from pgeda.models.feasible_set import FeasibleSet
 from pgeda.models.space import Points, Space
 from pgeda.search.archive import FOR_KNOWN, Archive, Capacity
 from pgeda.search.failures import Failures
+from pgeda.search.feasibility import AfterFeasibility, constrained
 from pgeda.search.history import Callback, History
 from pgeda.search.protocol import Algorithm, Context
 from pgeda.search.result import Course, Result
@@ -24,6 +26,7 @@ from pgeda.search.rows import Origin
 from pgeda.search.strategy import Proposal, Strategy
 
 _PARALLEL_ROUND = 8  # On an executor of any size, so that its number of workers changes no result.
+_MOST_REFUSED_BATCHES = 50_000  # In a row: some seconds in which a search has proposed nothing feasible.
 _GRACE_SECONDS = 0.25  # A step that begins just before the time limit may take this long, and so small ones finish.
 _RELATIVE_SLACK = 1e-9  # Sums round, and so do published optima, so a value this near the target reaches it...
 _LARGEST_SLACK = 1e-6  # ...but never from further off than this, or than a few of the target's last bits.
@@ -97,16 +100,19 @@ class Runner:
         capacity: Capacity,
         callback: Callback | None = None,
         record: Mapping[str, Callback] | None = None,
+        feasible: FeasibleSet | None = None,
     ) -> None:
+        self._feasible = feasible
         self.settings = settings
         self.sign = settings.sign
         self.seed = fresh_seed() if settings.seed is None else int(settings.seed)
         self.goal = math.inf if settings.target is None else _reaching(self.sign * float(settings.target))
         self.budget = settings.max_evaluations or math.inf
         self.archive = Archive(space, capacity)
+        maximized = known.scaled(-1) if known is not None and self.sign < 0 else known
         self.context = Context(
             space=space,
-            known=known.scaled(-1) if known is not None and self.sign < 0 else known,
+            known=maximized,
             archive=self.archive,
             rng=np.random.default_rng(self.seed),
             target=None if settings.target is None else self.goal,
@@ -115,9 +121,13 @@ class Runner:
             batch=settings.batch,
             round_size=settings.round_size,
         )
+        if feasible is not None:
+            self.context = constrained(self.context, feasible)
         self.history = History(self.context, self.sign, callback, record or {})
         self.deadline = self.history.started + (math.inf if settings.max_seconds is None else settings.max_seconds)
         search = algorithm.start(self.context)
+        if feasible is not None:
+            search = AfterFeasibility(search, self.context)
         if not search.draws_samples:
             self.archive.remember()
         self.strategy = Strategy(search, self.context)
@@ -160,6 +170,25 @@ class Runner:
         self._queue.appendleft(proposal)
 
     def _next(self, count: int) -> Proposal | None:
+        """Points that break a constraint go back to the search as forbidden."""
+        refused = 0
+        while (proposal := self._next_unchecked(count)) is not None and self._feasible is not None:
+            is_allowed = self._feasible.allows(proposal.points.states)
+            if is_allowed.all():
+                break
+            broken = proposal.part(np.flatnonzero(~is_allowed))
+            if broken.request is not None:
+                self.strategy.tell(np.full(broken.points.size, -np.inf), broken)
+            if is_allowed.any():
+                return proposal.part(np.flatnonzero(is_allowed))
+            refused += 1
+            if time.perf_counter() >= self.deadline:
+                self.stop("time")
+            elif refused > _MOST_REFUSED_BATCHES:
+                self.stop("stalled")
+        return proposal
+
+    def _next_unchecked(self, count: int) -> Proposal | None:
         if self.stop_reason is not None:
             return None
         while self._queue:
@@ -180,7 +209,7 @@ class Runner:
         except OutOfTime:
             self.deadline = -math.inf
         self.strategy.finish("time")
-        if self.archive.size:
+        if self.archive.size or self._feasible is not None:
             return None
         # Any point is a better answer than none.
         point = ancestral.draw(self.context.uniform(), 1, self.context.rng)
@@ -200,6 +229,8 @@ class Runner:
 
     def add(self, proposal: Proposal, scores: np.ndarray, counted: bool = True) -> None:
         """Record values, new or from an earlier run, and pass them on to the search."""
+        if self._feasible is not None and proposal.request is None:  # The user's own may break a constraint.
+            scores = np.where(self._feasible.allows(proposal.points.states), scores, -np.inf)
         seen = self.archive.record(proposal.points, scores, proposal.origin, proposal.generation, counted)
         # The search is not told of the checks of a resumed run, so that it goes on as it would have.
         is_check = proposal.request is None and proposal.origin == Origin.REPEAT
@@ -253,6 +284,7 @@ class Runner:
             known=self._known,
             is_black_box=self._is_black_box,
             model=self.history.model,
+            feasible=self._feasible,
             generations=list(self.history.rows),
             improvements=list(archive.improvements),
             started=self.history.started,

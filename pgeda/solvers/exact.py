@@ -51,11 +51,11 @@ def _cold_beta(function: ADF) -> float:
 
 def eliminate(function: ADF, plan: Elimination, solution: Solution) -> Solving:
     """One step, to the maximum, or none if every point is forbidden."""
-    _, states = plan.maximum(plan.terms.values)
+    best, states = plan.maximum(plan.terms.values)
     point = states[: function.n, None].astype(function.variables.dtype)
     values = function.evaluate(point)
     solution.method = "exact"
-    solution.bound = float(values[0])
+    solution.bound = float(values[0]) if best > -math.inf else -math.inf  # The plan may have more terms.
     if solution.bound > -math.inf:
         yield solution.note(Step(point, values, _cold_beta(function)), "exact")
 

@@ -76,6 +76,13 @@ class Menu(NamedTuple):
         rows[:, changeable] = np.where(draws == NO_CHANGE, self.base[changeable], self.states[draws])
         return rows.T
 
+    def draws(self, points: np.ndarray) -> np.ndarray:
+        """The inverse of `points`."""
+        draws = np.full((points.shape[1], len(self.start) - 1), NO_CHANGE)
+        changes, positions = np.nonzero(points[self.variables] == self.states[:, None])
+        draws[positions, np.searchsorted(self.start, changes, "right") - 1] = changes
+        return draws
+
     def chances(self, logs: np.ndarray) -> np.ndarray:
         """The chance of each change, if the variables were independent with these log-weights against the base."""
         weights = np.exp(logs)

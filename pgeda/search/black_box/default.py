@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pgeda.models.variables import random_points
+from pgeda.models.variables import lopsided_points, random_points
 from pgeda.search.black_box.discovery import Discovery
 from pgeda.search.black_box.mixing import Mixing
 from pgeda.search.black_box.noise import Noise, could_recur
@@ -85,9 +85,12 @@ class BlackBoxSearch:
         return self._archive.best_point
 
     def _fresh_point(self) -> np.ndarray:
+        context = self._context
+        if context.feasible is not None:
+            return context.feasible.uniform(1, context.rng)[:, 0]
         if self._started_flat:
-            return self._scatter.lopsided(1, self._context.rng)[:, 0]
-        return random_points(self._context.variables, 1, self._context.rng)[0]
+            return lopsided_points(context.variables, 1, context.rng)[:, 0]
+        return random_points(context.variables, 1, context.rng)[0]
 
     def _search(self) -> Steps[str]:
         reason = yield from self._start()
@@ -114,7 +117,9 @@ class BlackBoxSearch:
         return reason
 
     def _scattered(self, count: int) -> Batch:
-        return self._scatter.new_points(count, self._context.variables.empty_population(0), self._context.rng)
+        batch = self._scatter.new_points(count, self._context.variables.empty_population(0), self._context.rng)
+        self._has_no_spare |= count > 0 and not batch.points.shape[1]
+        return batch
 
     def _finish_space(self) -> Steps[None]:
         """Ask for all points without a value. Those that are out are asked for again, as they may never come back."""
@@ -138,6 +143,8 @@ class BlackBoxSearch:
     def _probe(self) -> Steps[None]:
         if not self._may_probe:
             self.report.probing = "not used: discover=False"
+        elif self._context.feasible is not None:
+            self.report.probing = "not used: its points would break the constraints"
         elif self._noise.is_present:
             self.report.probing = "not used: the function is noisy"
         elif self._started_flat:

@@ -13,6 +13,7 @@ from pgeda.learning.functions.warping import warp
 from pgeda.models.cache import keys_of
 from pgeda.search.black_box.acquisition import Forecast, most_promising
 from pgeda.search.black_box.changes import NO_CHANGE, ChangeModel, Menu, correlations_of, likeliest
+from pgeda.search.black_box.feasible_moves import FeasibleChanges
 from pgeda.search.black_box.training import TrainingSet
 from pgeda.search.protocol import Batch, Context
 from pgeda.search.rows import Origin
@@ -56,6 +57,7 @@ class FittedSearch:
         self._prior_fit = PriorFit(context.space)
         self._feasibility = Feasibility(context.space)
         self._knows_feasibility = False
+        self._feasible_changes = None if context.feasible is None else FeasibleChanges(context.feasible)
         self._fit: Fit | None = None
         self._seen_at_fit = 0
         self._seen_at_prior = 0
@@ -81,7 +83,11 @@ class FittedSearch:
         draw_count = max(min(_DRAWS_PER_PICK * count, _MOST_DRAWS), _DRAWS, 2 * count)
         for widening in range(_WIDENINGS + 1):
             model = self._model(menu, ratios - 1, fit.posterior.weights * of_base, count**_BOLDNESS, widening)
-            draws = self._new_draws(model, draw_count, taken, rng)
+            if self._feasible_changes is None:
+                draws = model.draw(draw_count, rng)
+            else:
+                model, draws = self._feasible_changes.draw(model, draw_count, rng)
+            draws = self._new_draws(menu, draws, taken)
             if len(draws) >= 2 * count:
                 break
         if not len(draws):
@@ -175,10 +181,9 @@ class FittedSearch:
             singles = menu.with_cost(gains + tilt / unit * shifts, changes)
         return singles
 
-    def _new_draws(self, model: ChangeModel, count: int, taken: set[bytes], rng: np.random.Generator) -> np.ndarray:
+    def _new_draws(self, menu: Menu, draws: np.ndarray, taken: set[bytes]) -> np.ndarray:
         """Distinct draws that are neither in the archive nor out."""
-        draws = model.draw(count, rng)
         cache = self._archive.cache
-        keys = keys_of(model.menu.points(draws))
+        keys = keys_of(menu.points(draws))
         new = {key: position for position, key in enumerate(keys) if key not in cache and key not in taken}
         return draws[list(new.values())]

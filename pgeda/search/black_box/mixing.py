@@ -25,17 +25,25 @@ class Mixing:
     """`steps` never ends. `idle_cycles` counts the latest cycles that found nothing new to evaluate."""
 
     def __init__(self, context: Context, noise: Noise, fresh_point: Callable[[], np.ndarray]) -> None:
-        self.pyramid = Pyramid(context.space, context.rng, noise.averaged)
         self.idle_cycles = 0
         self.fruitless_pyramids = 0
         self._context = context
         self._archive = context.archive
         self._noise = noise
         self._fresh_point = fresh_point
+        self.pyramid = self._new_pyramid()
         self._wanderer: Scored | None = None
         self._wander_share = _LEAST_WANDER_SHARE
         self._started_at = 0
         self._improved_at = 0
+
+    def _new_pyramid(self) -> Pyramid:
+        context = self._context
+        if context.feasible is None:
+            return Pyramid(context.space, context.rng, self._noise.averaged)
+        from pgeda.search.black_box.feasible_moves import FeasiblePyramid
+
+        return FeasiblePyramid(context.feasible, context.rng, self._noise.averaged)
 
     def steps(self) -> Steps[None]:
         self._started_at = self._improved_at = self._archive.evaluations
@@ -93,6 +101,6 @@ class Mixing:
         least_patience = _NOISY_PATIENCE_PER_VARIABLE * len(point) * noise.readings_per_lookup
         if archive.evaluations - self._improved_at > self._improved_at - self._started_at + least_patience:
             noise.readings_per_lookup = min(_READINGS_GROWTH * noise.readings_per_lookup, _MOST_READINGS)
-            self.pyramid = Pyramid(self._context.space, self._context.rng, noise.averaged)
+            self.pyramid = self._new_pyramid()
             self._started_at = self._improved_at = archive.evaluations
             self.fruitless_pyramids += 1

@@ -25,7 +25,7 @@ _RECLUSTERING_GROWTH = 1.02  # A few more points hardly change the clusters of a
 _MOST_COUNTED_STATES = 32  # The few points of a level could not fill a larger table.
 _RANDOM_DONORS = 8  # After so many that do not differ, the rest are gone through in turn.
 _NEUTRAL_PER_GROUPED = 3  # After so many changes that did nothing, one more is tried at a time.
-_MUTATION_TAIL = 1.7  # The exponent of the power law of a mutation's size: half are single changes.
+MUTATION_TAIL = 1.7  # The exponent of the power law of a mutation's size: half are single changes.
 _MOST_UNORDERED_STATES = 16  # A climb tries all states of an ordered variable up to this, and else steps that double.
 
 
@@ -134,7 +134,7 @@ class Pyramid:
         (value,) = yield from self._lookup([point])
         rng = self._rng
         sizes = self._variables.cardinalities
-        for count in np.minimum(rng.zipf(_MUTATION_TAIL, steps), len(sizes)).tolist():
+        for count in np.minimum(rng.zipf(MUTATION_TAIL, steps), len(sizes)).tolist():
             chosen = (rng.random(count) * len(sizes)).astype(np.int64)
             trial = point.copy()
             trial[chosen] = (trial[chosen] + 1.0 + rng.random(count) * (sizes[chosen] - 1)) % sizes[chosen]

@@ -5,24 +5,27 @@ import math
 import numpy as np
 
 from pgeda.models.cache import keys_of
+from pgeda.models.feasible_set import LARGEST_LISTED, LARGEST_TABULATED
+from pgeda.models.variables import lopsided_points
 from pgeda.search.protocol import Batch, Context
 from pgeda.search.rows import Origin
 
 SMALL_SPACE = 4096  # A search does not end by itself while a space this small has points that it has not tried.
 FLAT_START = 10  # If so many points have one value, more uniform ones will probably have it too.
-_LARGEST_LISTED_SPACE = 2**20  # In a larger space, random draws find a new point soon enough.
 _ATTEMPTS = 4
 
 
 class Scatter:
-    """`size` is the number of points in the space, or inf if that is far beyond any budget."""
+    """`size` is the number of points that could be evaluated, or inf if that is far beyond any budget."""
 
     def __init__(self, context: Context) -> None:
         self._space = context.space
         self._archive = context.archive
         self._sizes = context.variables.cardinalities
-        is_countable = np.log2(self._sizes).sum() < 62
-        self.size = math.prod(self._sizes[self._sizes > 1].tolist()) if is_countable else math.inf
+        self._feasible = context.feasible
+        self.size = context.space.size
+        if self._feasible is not None and self.size <= LARGEST_TABULATED:
+            self.size = self._feasible.feasible.listed.shape[1]
         self._values: set[float] = set()
         self._next_row = 0
 
@@ -37,14 +40,13 @@ class Scatter:
 
     def new_points(self, count: int, pending: np.ndarray, rng: np.random.Generator) -> Batch:
         """Random points that are neither in the archive nor out. There are fewer only if the space has no more."""
-        draw = self.lopsided if self._archive.size >= FLAT_START and self.is_flat else self._balanced
         cache = self._archive.cache
         taken = set(keys_of(pending))
         found: dict[bytes, np.ndarray] = {}
         for attempt in range(_ATTEMPTS + 1):
             if attempt < _ATTEMPTS:
-                points = draw(count * 4**attempt, rng)
-            elif self.size <= _LARGEST_LISTED_SPACE:
+                points = self._drawn(count * 4**attempt, rng)
+            elif self._space.size <= LARGEST_LISTED:  # In a larger space, draws find a new point soon enough.
                 points = self._everything(rng)
             new = cache.unknown(keys_of(points), points.T)
             found |= {key: point for key, point in new.items() if key not in taken}
@@ -68,18 +70,13 @@ class Scatter:
         points[is_ranged] = (strata + rng.random(strata.shape)) / count * self._sizes[is_ranged, None]
         return points
 
-    def lopsided(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Points with most variables in their first state, or most in their last, to every degree down to uniform."""
-        n = len(self._sizes)
-        sizes = self._sizes[:, None]
-        free_shares = np.minimum((4.0 * n) ** rng.random(count) / (2 * n), 1.0)
-        extremes = rng.integers(2, size=count) * (sizes - 1)
-        points = np.where(rng.random((n, count)) < free_shares, rng.random((n, count)) * sizes, extremes)
-        return points.astype(self._space.variables.dtype)
+    def _drawn(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        if self._feasible is not None:
+            return self._feasible.uniform(count, rng)
+        if self._archive.size >= FLAT_START and self.is_flat:
+            return lopsided_points(self._space.variables, count, rng)
+        return self._balanced(count, rng)
 
     def _everything(self, rng: np.random.Generator) -> np.ndarray:
-        numbers = rng.permutation(int(self.size))
-        points = self._space.variables.empty_population(len(numbers))
-        for variable, size in enumerate(self._sizes.tolist()):
-            numbers, points[variable] = np.divmod(numbers, size)
-        return points
+        points = self._space.all_points() if self._feasible is None else self._feasible.feasible.listed
+        return points[:, rng.permutation(points.shape[1])]

@@ -14,7 +14,6 @@ from pgeda._core.checks import whole_number
 from pgeda._core.deadline import check_deadline
 from pgeda._core.errors import InputError
 from pgeda.inference.distributions import draw
-from pgeda.inference.sampling import ancestral
 from pgeda.interop.coerce import Model, as_adf, as_model
 from pgeda.learning.counts.sample import Sample
 from pgeda.models.adf import ADF
@@ -102,7 +101,7 @@ class LoopSearch:
         self.report = Report(method=type(loop).__name__.lower())
         self._loop = loop
         self._context = context
-        self._draw: Callable[[int, np.random.Generator], np.ndarray] = partial(ancestral.draw, context.uniform())
+        self._draw: Callable[[int, np.random.Generator], np.ndarray] = context.draw_uniform
         self._origin = Origin.RANDOM
 
     def steps(self) -> Steps[str]:
@@ -151,7 +150,7 @@ class LoopSearch:
         relaxation = None if loop.surrogate is None else Relaxation(loop.surrogate, context.variables, self._evaluated)
         patience = self._patience()
 
-        self._draw = partial(ancestral.draw, context.uniform())
+        self._draw = context.draw_uniform
         self._origin = Origin.RANDOM
         if relaxation is None:
             population = yield from self._evaluated(self._draw(size, rng), None)
@@ -173,6 +172,8 @@ class LoopSearch:
             model = self._in_order(learn(selected, rng))
             check_deadline()
             self._draw = partial(loop.sample, model, selected)
+            if context.feasible is not None:
+                self._draw = partial(context.feasible.restricted, self._draw, model, selected.points)
             self._origin = Origin.MODEL
             if relaxation is None:
                 offspring = yield from self._evaluated(self._draw(offspring_count, rng), model)
