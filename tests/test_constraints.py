@@ -14,8 +14,8 @@ from scipy import optimize, special
 
 import pgeda
 from pgeda import ADF, AllDifferent, Count, Linear, problems
+from pgeda._core.streams import random_stream
 from pgeda.inference.sampling import constrained
-from pgeda.inference.sampling.feasible import FeasibleDraws
 from pgeda.models.feasible_set import FeasibleSet
 from pgeda.models.space import Space
 from pgeda.solvers.outside.solver import Library
@@ -119,12 +119,14 @@ CHAIN_CASES = {
 }
 
 
-def distance_from_the_truth(name, size=20_000):
+def distance_from_the_truth(name, size=60_000):
     n, states, constraints = CHAIN_CASES[name]
     feasible = feasible_set(constraints, n, states)
     rng = np.random.default_rng(0)
     f = ADF([[v, v + 1] for v in range(n - 1)], rng.normal(size=(n - 1, states, states)) / 3)
-    chains = FeasibleDraws(feasible).chains(f.terms, rng).factors
+    moves = constrained.Moves(feasible.sums, feasible.forbidding)
+    screen = rng.normal(size=n * states) / 3
+    chains = constrained.ConstrainedChains(moves, feasible.restricted(f).terms, random_stream(rng), screen)
     points = chains.trace(feasible.listed[:, 0].copy(), size, 1.0, 5)
     assert feasible.allows(points).all()
     shares = pd.Series(map(tuple, points.T)).value_counts(normalize=True)
@@ -139,7 +141,7 @@ def test_chains_follow_the_distribution_restricted_to_the_feasible_points(name):
 
 @pytest.mark.parametrize(("name", "mixes"), [("permutation", True), ("exactly three", True), ("latin square", False)])
 def test_swaps_suffice_unless_constraints_cross(name, mixes, monkeypatch):
-    monkeypatch.setattr(constrained, "_DETOUR_SWEEPS", 0)
+    monkeypatch.setattr(constrained, "_DETOURS_PER_SWEEP", 0)
     assert (distance_from_the_truth(name) < 0.04) == mixes
 
 

@@ -238,6 +238,18 @@ def upper_bound(terms: Terms) -> float:
 
 
 @inlined
+def term_value(terms: Terms, term: int, point: np.ndarray) -> float:
+    """At a single point."""
+    entry = 0
+    matched = 1
+    for slot in range(terms.scope_start[term], terms.scope_start[term + 1]):
+        state = point[terms.scope[slot]]
+        entry += state * terms.stride[slot]
+        matched &= state == terms.stride[slot]
+    return terms.values[terms.table_start[term] + (matched if terms.is_indicator[term] else entry)]
+
+
+@inlined
 def fold_variable(is_indicator: bool, stride: int, states: np.ndarray, entries: np.ndarray) -> None:
     """Take one variable of a term into each lane's entry, which starts at 1 for an indicator and else at 0."""
     if is_indicator:

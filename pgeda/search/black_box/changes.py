@@ -144,15 +144,20 @@ class ChangeModel:
         _sweep(self.menu.start, np.exp(self.singles), slots, factors, uniforms, np.ones(len(factors)), draws)
         return draws[1 + _BURN_IN :]
 
+    def single_logs(self) -> np.ndarray:
+        """For each state of each variable in turn. One that is off the menu is forbidden."""
+        menu = self.menu
+        state_start = offsets(self.variables.cardinalities)
+        logs = np.full(state_start[-1], -np.inf)
+        logs[state_start[:-1] + menu.base] = 0.0
+        logs[state_start[menu.variables] + menu.states] = self.singles
+        return logs
+
     def to_adf(self) -> ADF:
-        """A table for each variable, in which a state off the menu is forbidden, and an indicator for each pair."""
+        """A table for each variable, and an indicator for each pair."""
         menu = self.menu
         sizes = self.variables.cardinalities
-        table_start = offsets(sizes)
-        logs = np.full(table_start[-1], -np.inf)
-        logs[table_start[:-1] + menu.base] = 0.0
-        logs[table_start[menu.variables] + menu.states] = self.singles
-        tables = build_terms(sizes, np.ones(len(sizes), np.int64), np.arange(len(sizes)), logs)
+        tables = build_terms(sizes, np.ones(len(sizes), np.int64), np.arange(len(sizes)), self.single_logs())
 
         slots = np.argwhere(np.triu(self.pairs))
         changes = self.paired[slots].ravel()

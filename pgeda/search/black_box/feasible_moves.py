@@ -5,7 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from pgeda._core.streams import random_stream
+from pgeda.inference.sampling.constrained import ConstrainedChains
 from pgeda.inference.sampling.feasible import FeasibleDraws
+from pgeda.models.terms import join_terms
 from pgeda.search.black_box.changes import ChangeModel
 from pgeda.search.black_box.probing import Lookup
 from pgeda.search.black_box.pyramid import MUTATION_TAIL, Pyramid, Scored
@@ -33,7 +36,8 @@ class FeasibleChanges:
         menu = model.menu
         wanted_changes = menu.chances(model.singles).sum()
         model = replace(model, singles=model.singles + self._bonus)
-        chains = self._draws.chains(model.to_adf().terms, rng).factors
+        terms = join_terms(model.to_adf().terms, self._draws.feasible.forbidding)
+        chains = ConstrainedChains(self._draws.moves, terms, random_stream(rng), screen=model.single_logs())
         points = chains.trace(menu.base, count, 1.0, _SWEEPS_PER_DRAW)
 
         changes = (np.count_nonzero(points != menu.base[:, None]) + 1) / count

@@ -13,6 +13,8 @@ from pgeda.search.rows import Origin
 SMALL_SPACE = 4096  # A search does not end by itself while a space this small has points that it has not tried.
 FLAT_START = 10  # If so many points have one value, more uniform ones will probably have it too.
 _ATTEMPTS = 4
+_GROWTH = 4
+_FEASIBLE_GROWTH = 16
 
 
 class Scatter:
@@ -45,7 +47,7 @@ class Scatter:
         found: dict[bytes, np.ndarray] = {}
         for attempt in range(_ATTEMPTS + 1):
             if attempt < _ATTEMPTS:
-                points = self._drawn(count * 4**attempt, rng)
+                points = self._drawn(count, attempt, rng)
             elif self._space.size <= LARGEST_LISTED:  # In a larger space, draws find a new point soon enough.
                 points = self._everything(rng)
             new = cache.unknown(keys_of(points), points.T)
@@ -70,12 +72,15 @@ class Scatter:
         points[is_ranged] = (strata + rng.random(strata.shape)) / count * self._sizes[is_ranged, None]
         return points
 
-    def _drawn(self, count: int, rng: np.random.Generator) -> np.ndarray:
+    def _drawn(self, count: int, attempt: int, rng: np.random.Generator) -> np.ndarray:
+        """Each attempt draws more. Under constraints the last must show that a feasible set has no new point."""
+        if self._feasible is not None and self._space.size <= LARGEST_TABULATED:
+            return self._everything(rng)
         if self._feasible is not None:
-            return self._feasible.uniform(count, rng)
+            return self._feasible.uniform(min(count * _FEASIBLE_GROWTH**attempt, max(count, SMALL_SPACE)), rng)
         if self._archive.size >= FLAT_START and self.is_flat:
-            return lopsided_points(self._space.variables, count, rng)
-        return self._balanced(count, rng)
+            return lopsided_points(self._space.variables, count * _GROWTH**attempt, rng)
+        return self._balanced(count * _GROWTH**attempt, rng)
 
     def _everything(self, rng: np.random.Generator) -> np.ndarray:
         points = self._space.all_points() if self._feasible is None else self._feasible.feasible.listed
