@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pgeda._core.arrays import offsets, run_positions
 from pgeda._core.compiled import kernel
 from pgeda._core.deadline import check_deadline
 
@@ -43,6 +44,16 @@ def graph_of(sets: Hypergraph) -> Graph:
     distinct = ascending[np.diff(ascending, prepend=-1) > 0]
     start = np.searchsorted(distinct, np.arange(n + 1) * n)
     return Graph(start, distinct % n)
+
+
+def subgraph(graph: Graph, vertices: np.ndarray) -> Graph:
+    """Some ascending vertices, numbered from 0, with the edges among them."""
+    number = np.full(len(graph.start) - 1, -1)
+    number[vertices] = np.arange(len(vertices))
+    degrees = np.diff(graph.start)[vertices]
+    neighbours = number[graph.neighbours[run_positions(graph.start[vertices], degrees)]]
+    is_inside = neighbours >= 0
+    return Graph(offsets(is_inside)[offsets(degrees)], neighbours[is_inside])
 
 
 @kernel

@@ -8,7 +8,7 @@ import numpy as np
 
 from pgeda._core.compiled import inlined, kernel
 from pgeda._core.deadline import check_deadline
-from pgeda.inference.exact.graphs import WIDEST, Graph, Hypergraph, graph_of, sweep_order
+from pgeda.inference.exact.graphs import WIDEST, Graph, Hypergraph, graph_of, subgraph, sweep_order
 from pgeda.inference.exact.least_fill import least_fill_order
 
 _ATTEMPTS = 200  # The most greedy orders tried, each with other random ties.
@@ -17,6 +17,8 @@ _WIDTH_SLACK = 4  # A greedy order is dropped once it is so much wider than the 
 _WORK_PER_ENTRY = 0.1  # The share of the elimination's cost that may go into finding a better order.
 _WORK_PER_SWEEP = 20_000  # Charged for each further sweep order, so that the search ends soon on small graphs too.
 _HOPELESS_FACTOR = 1000  # Further attempts are not expected to make a tree so many times cheaper.
+_SMALLEST_PIECE = 2048  # Vertices. A greedy order of so many takes a tenth of a second at the worst.
+_PIECE_GROWTH = 3  # All pieces together then have at most half as many vertices as the graph.
 _USEFUL_ENTRIES = 2.0**36  # Minutes of elimination. A larger tree earns no longer search.
 _MOST_SEPARATOR_SLOTS = 2**27  # 1 GiB.
 _LARGEST_LOG2_SIZE = 500.0  # Larger messages count as this large, so that their sum stays finite.
@@ -158,6 +160,20 @@ class _OrderSearch:
             yield
 
 
+def _has_hopeless_piece(graph: Graph, sweep: np.ndarray) -> bool:
+    """Whether the greedy order is too wide even for the first vertices of a sweep.
+
+    On the whole graph it would put off the hard part, and fail only after nearly all of its work.
+    """
+    size = _SMALLEST_PIECE
+    while size * _PIECE_GROWTH <= len(sweep):
+        order, _ = least_fill_order(subgraph(graph, np.sort(sweep[:size])), np.zeros(size))
+        if order is None:
+            return True
+        size *= _PIECE_GROWTH
+    return False
+
+
 def best_tree(sets: Hypergraph, useful_entries: float = _USEFUL_ENTRIES) -> CliqueTree | None:
     """The cheapest tree found, or None if every one is wider than WIDEST. The same sets give the same tree.
 
@@ -172,7 +188,10 @@ def best_tree(sets: Hypergraph, useful_entries: float = _USEFUL_ENTRIES) -> Cliq
         return None
     search = _OrderSearch(graph, sets.cardinalities)
     search.consider(np.arange(n))
-    search.consider(sweep_order(graph, np.arange(n)))
+    sweep = sweep_order(graph, np.arange(n))
+    search.consider(sweep)
+    if search.best is None and _has_hopeless_piece(graph, sweep):
+        return None
     for _ in search.random_attempts():
         worth_spending = _WORK_PER_ENTRY * min(search.entries, useful_entries)
         if search.work > worth_spending or search.entries > _HOPELESS_FACTOR * useful_entries:

@@ -26,7 +26,10 @@ _LONG_TURN = 5e9  # Where only CP-SAT can end the run. It forgets all between tu
 
 
 class Approach(NamedTuple):
-    """A library with one of its strategies. `start` is paid once for each library, and `set_up` in each turn."""
+    """A library with one of its strategies. `start` is paid once for each library, and `set_up` in each turn.
+
+    One that `goes_first` need not wait until annealing has paid for its first turn.
+    """
 
     library: Library
     strategy: str
@@ -67,11 +70,14 @@ def approaches(terms: Terms, sums: Sums) -> list[Approach]:
     set_up = _CP_SAT_PER_CLAUSE * unusual.sum() + _CP_SAT_PER_LITERAL * literals + _CP_SAT_PER_ENTRY * len(terms.values)
     cores = Approach(CP_SAT, "cores", _CP_SAT_START, set_up, _SHORT_TURN + set_up)
     relaxation = cores._replace(strategy="relaxation")
-    default = cores._replace(strategy="default", first_turn=_LONG_TURN + set_up, goes_first=True)
-    if not finite_ranges(terms).any():  # Any allowed point will do.
-        return [default]
+    default = cores._replace(strategy="default")
+    has_values = finite_ranges(terms) > 0
+    if not has_values.any():  # Any allowed point will do, and annealing may well find one, so its wait is shorter.
+        return [default._replace(first_turn=_LONG_TURN / 2 + set_up, goes_first=True)]
     if sums.rows:
-        return [default, relaxation, cores]
+        # By default CP-SAT's relaxation leaves out clauses, and with them all that ties a product to its variables.
+        first, second = (relaxation, default) if has_values[joins].any() else (default, relaxation)
+        return [first._replace(first_turn=_LONG_TURN + set_up, goes_first=True), second, cores]
 
     tables = Approach(TOULBAR2, "branch and bound", _TOULBAR2_START, _toulbar2_set_up(terms), _SHORT_TURN)
     if joins[terms_with_zeros(terms)].any() or joins[terms.is_indicator].any():

@@ -76,7 +76,7 @@ class Turns:
             turn = yield from entrant.solver.turn(entrant.approach.strategy, entrant.next_turn, solution, entrant.turns)
             self.work += overhead + turn.work
             entrant.work += overhead + turn.work
-            if not entrant.turns:
+            if not entrant.turns and not entrant.approach.goes_first:
                 self._trial_work += entrant.work
             entrant.turns += 1
             entrant.bound = min(entrant.bound, turn.bound)
@@ -84,15 +84,15 @@ class Turns:
 
     def _is_due(self, entrant: _Entrant, annealing_work: float, solution: Solution) -> bool:
         cost = entrant.overhead + entrant.next_turn
-        if entrant.turns:
-            share = _PAYING_SHARE if self._pays(entrant, solution) else _IDLE_SHARE
-            return entrant.work + cost <= share * annealing_work
-        if entrant.approach.goes_first:
-            cost = entrant.overhead
-        return self._trial_work + cost <= _ALLOWANCE + _TRIALS_SHARE * annealing_work
+        if not entrant.turns:
+            cost = entrant.overhead if entrant.approach.goes_first else cost
+            return self._trial_work + cost <= _ALLOWANCE + _TRIALS_SHARE * annealing_work
+        if solution.value == -math.inf and entrant is self._entrants[0]:
+            # There is nothing to judge by and nothing to lose, so the most hopeful goes on, and pays afterwards.
+            return entrant.work <= _PAYING_SHARE * annealing_work
+        share = _PAYING_SHARE if self._pays(entrant, solution) else _IDLE_SHARE
+        return entrant.work + cost <= share * annealing_work
 
     def _pays(self, entrant: _Entrant, solution: Solution) -> bool:
-        if solution.value == -math.inf:  # There is nothing to judge by, so the most hopeful goes on.
-            return entrant is self._entrants[0]
         has_closed_gap = self._top - entrant.bound >= _MOST_OF_THE_GAP * (self._top - solution.value)
         return entrant.has_improved or (has_closed_gap and entrant.bound <= solution.bound)
