@@ -6,11 +6,14 @@ Requests are pickled. Answers are lines of text, since toulbar2 can show a point
 import json
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 FORBIDDEN = -1  # In place of a cost.
+
+# A scope, the states that an indicator looks for or None for a table, and the costs.
+Term: TypeAlias = tuple[list[int], list[int] | None, list[int]]
 
 # Measured for a node of toulbar2's search, within a factor of three. Work is about a nanosecond a unit.
 _WORK_PER_NODE = 10_000
@@ -44,8 +47,7 @@ class Costs(NamedTuple):
     is_indicator: np.ndarray
     rows: list[Row]
 
-    def terms(self) -> Iterator[tuple[list[int], list[int] | None, list[int]]]:
-        """Each term's scope, the states that it looks for or None if it is a table, and its costs."""
+    def terms(self) -> Iterator[Term]:
         scope = self.scope.tolist()
         stride = self.stride.tolist()
         values = self.values.tolist()

@@ -74,6 +74,7 @@ class LibraryProcess:
             except Empty:
                 continue
             if answer is None:
+                self._answers.put(None)  # For any later request.
                 raise LibraryError(self._last_words())
             yield answer
 

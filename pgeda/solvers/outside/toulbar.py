@@ -10,7 +10,7 @@ from itertools import product
 import numpy as np
 from pytoulbar2 import pytb2
 
-from pgeda.solvers.outside.messages import FORBIDDEN, Costs, Outcome, Request, work_per_node
+from pgeda.solvers.outside.messages import FORBIDDEN, Costs, Outcome, Request, Term, work_per_node
 
 _NODES_PER_BACKTRACK = 2.5  # Measured. toulbar2 can limit only its backtracks.
 _LARGEST_FULL_TABLE = 3  # In variables. Wider terms are lists of the assignments whose cost is not the usual one.
@@ -40,22 +40,20 @@ class Search:
         ceiling = request.start_cost
         if ceiling is None:
             ceiling = int(np.maximum.reduceat(costs.values, costs.table_start[:-1]).sum()) + 1
+        none_cheaper = math.inf if request.start_cost is None else ceiling
         if ceiling == 0:
             return Outcome(0, True, 0.0)
         try:
             self._build(solver.wcsp, ceiling)
         except pytb2.Contradiction:
-            is_complete = True
-        else:
-            solver.solve()
-            # A search that was cut short returns as any other does. Either of these signs shows it.
-            is_complete = not option.limited and solver.getNbBacktracks() <= option.backtrackLimit
+            return Outcome(none_cheaper, True, 0.0)
+        has_found = solver.solve()
         work = solver.getNbNodes() * node_work
-        best = min(solver.wcsp.getSolutionCost(), ceiling)
-        if not is_complete:
+        best = solver.wcsp.getSolutionCost() if has_found else none_cheaper
+        # A search that was cut short returns as any other does. Either of these signs shows it.
+        if option.limited or solver.getNbBacktracks() > option.backtrackLimit:
             return Outcome(min(math.floor(solver.getDDualBound()), best), False, work)
-        has_point = best < ceiling or request.start is not None
-        return Outcome(best if has_point else math.inf, True, work)
+        return Outcome(best, True, work)
 
     def _build(self, network: pytb2.WCSP, ceiling: int) -> None:
         for variable, size in enumerate(self._sizes):
@@ -63,14 +61,21 @@ class Search:
         network.updateUb(ceiling)
         values = self._costs.values
         capped = self._costs._replace(values=np.where(values == FORBIDDEN, ceiling, np.minimum(values, ceiling)))
-        for scope, states, costs in capped.terms():
-            if not any(costs):
-                continue
-            if len(scope) > _LARGEST_FULL_TABLE:
+        terms = [self._without_constants(*term) for term in capped.terms() if any(term[2])]
+        # As in toulbar2's own readers, terms of one variable come last: they can fix it, and later terms then crash.
+        for scope, states, costs in sorted(terms, key=lambda term: len(term[0]) <= 1):
+            if not scope:
+                network.increaseLb(costs[-1])
+            elif len(scope) > _LARGEST_FULL_TABLE:
                 self._post_list(network, scope, states, costs)
             else:
                 self._post_table(network, scope, states, costs)
         network.sortConstraints()
+
+    def _without_constants(self, scope: list[int], states: list[int] | None, costs: list[int]) -> Term:
+        """The term without its variables of a single state, on which toulbar2 can crash."""
+        kept = [slot for slot, variable in enumerate(scope) if self._sizes[variable] > 1]
+        return [scope[slot] for slot in kept], None if states is None else [states[slot] for slot in kept], costs
 
     def _post_table(self, network: pytb2.WCSP, scope: list[int], states: list[int] | None, costs: list[int]) -> None:
         if states is not None:
