@@ -366,3 +366,10 @@ def test_the_annealer_is_offered_a_librarys_point(reused):
     solution = Solution()
     list(choice.take_turns(annealer, choice.Patience(0, 0), solution, may_eliminate=False))
     assert solution.method == "toulbar2" and annealer.function(annealer.offered) == solution.value
+
+
+def with_large_weights(seed):
+    rng = np.random.default_rng(seed)
+    function = pgeda.ADF([[variable] for variable in range(5)], rng.normal(size=(5, 4)))
+    variables, states = np.divmod(np.arange(20), 4)
+    return function, Sums.joined([row(variables, states, rng.normal(size=20), -np.inf, -1) for _ in range(2)])
