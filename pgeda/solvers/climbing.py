@@ -2,27 +2,33 @@
 
 import numpy as np
 
-from pgeda._core.compiled import inner, kernel
+from pgeda._core.compiled import inlined, inner, kernel
 from pgeda._core.pacing import stretches
-from pgeda.inference.sampling.updates import local_ranges, softened
+from pgeda.inference.sampling.penalties import softened, strict_penalty
 from pgeda.models.adf import ADF
 from pgeda.models.terms import Incidence, Terms, incidence
 
 _RELATIVE_ROUNDING = 1e-12  # A smaller gain could be rounding, and would let the climb go round in circles.
+_MARGIN = 1.0  # Any would do: the penalty is that for two changes, so it outweighs one by more than rounding.
 _PASSES = 8  # A climb seldom takes more passes over the variables.
+
+
+@inlined
+def term_value(terms: Terms, term: int, point: np.ndarray) -> float:
+    entry = 0
+    matched = 1
+    for slot in range(terms.scope_start[term], terms.scope_start[term + 1]):
+        state = point[terms.scope[slot]]
+        entry += state * terms.stride[slot]
+        matched &= state == terms.stride[slot]
+    return terms.values[terms.table_start[term] + (matched if terms.is_indicator[term] else entry)]
 
 
 @inner
 def _local_value(terms: Terms, near: Incidence, variable: int, point: np.ndarray) -> float:
     total = 0.0
     for term in near.term[near.start[variable] : near.start[variable + 1]]:
-        entry = 0
-        matched = 1
-        for slot in range(terms.scope_start[term], terms.scope_start[term + 1]):
-            state = point[terms.scope[slot]]
-            entry += state * terms.stride[slot]
-            matched &= state == terms.stride[slot]
-        total += terms.values[terms.table_start[term] + (matched if terms.is_indicator[term] else entry)]
+        total += term_value(terms, term, point)
     return total
 
 
@@ -48,8 +54,7 @@ def _climb(terms: Terms, near: Incidence, order: np.ndarray, rows: np.ndarray) -
 
 def climb(function: ADF, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Change single variables of each point while that helps. Broken constraints count first."""
-    penalty = 2 * local_ranges(function.terms).max() + 1.0  # More than any change can gain.
-    terms = softened(function.terms, penalty)
+    terms = softened(function.terms, strict_penalty(function.terms, _MARGIN, changed=2))
     near = incidence(terms)
     order = rng.permutation(function.n)
     rows = points.T.copy()

@@ -13,8 +13,9 @@ import numpy as np
 from pgeda._core.streams import random_stream
 from pgeda.inference.exact.elimination import InfeasibleError
 from pgeda.inference.sampling import ancestral
+from pgeda.inference.sampling.penalties import softened, strict_penalty
 from pgeda.inference.sampling.set_moves import SetUpdates
-from pgeda.inference.sampling.updates import Updates, forbidding_terms, local_ranges, softened
+from pgeda.inference.sampling.updates import Updates, forbidding_terms
 from pgeda.models.adf import ADF
 from pgeda.models.network import Network
 from pgeda.models.terms import Terms, evaluate
@@ -41,9 +42,8 @@ def penalty_stages(terms: Terms, fixed: np.ndarray, blocks: Sequence[Sequence[in
     if not len(forbidding_terms(terms, fixed)):
         return [last_kind(softened(terms, 0.0), fixed, blocks)]
     # No allowed change of a block outweighs the last penalty, so an allowed chain stays allowed.
-    ranges = local_ranges(terms)
-    largest_change = ranges.sum() if by_sets else ranges.max() * max(map(len, blocks), default=1)
-    penalties = np.geomspace(1, largest_change + _PENALTY_MARGIN, _PENALTY_STAGES)
+    changed = len(fixed) if by_sets else max(map(len, blocks), default=1)
+    penalties = np.geomspace(1, strict_penalty(terms, _PENALTY_MARGIN, changed), _PENALTY_STAGES)
     stages = [Updates(softened(terms, penalty), fixed, blocks) for penalty in penalties[:-1]]
     return [*stages, last_kind(softened(terms, penalties[-1]), fixed, blocks)]
 

@@ -9,29 +9,13 @@ from pgeda._core import pacing
 from pgeda._core.deadline import check_deadline
 from pgeda.inference.sampling.binary_updates import BinarySweeper
 from pgeda.inference.sampling.fields import build_fields, has_fields
+from pgeda.inference.sampling.penalties import local_ranges
 from pgeda.inference.sampling.table_updates import TableSweeper, free_blocks
 from pgeda.models.adf import ADF
-from pgeda.models.terms import Terms, finite_ranges, term_of_slot, terms_with_zeros
+from pgeda.models.terms import Terms, term_of_slot, terms_with_zeros
 
 LARGEST_TERM_BLOCK = 64  # Joint states. A block's update costs in proportion to them.
 _LARGEST_FLOAT32_FIELD = 300.0  # Up to here float32 gets a field right to about 1e-4.
-
-
-def local_ranges(terms: Terms) -> np.ndarray:
-    """For each variable, the most that changing it can do to the terms, forbidden entries aside."""
-    range_of_slot = finite_ranges(terms)[term_of_slot(terms)]
-    return np.bincount(terms.scope, range_of_slot, len(terms.cardinalities))
-
-
-def softened(terms: Terms, penalty: float | np.ndarray) -> Terms:
-    """The terms with each forbidden entry `penalty` below the term's lowest allowed one."""
-    forbidden = terms.values == -np.inf
-    if not forbidden.any():
-        return terms
-    lowest = np.minimum.reduceat(np.where(forbidden, np.inf, terms.values), terms.table_start[:-1])
-    lowest[lowest == np.inf] = 0.0  # Such a term allows nothing.
-    penalized = np.repeat(lowest - penalty, np.diff(terms.table_start))
-    return terms._replace(values=np.where(forbidden, penalized, terms.values))
 
 
 def forbidding_terms(terms: Terms, fixed: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 
 from pgeda._core.pacing import interruptible
 from pgeda._core.sets import parts_of
-from pgeda.inference.sampling.updates import softened
+from pgeda.inference.sampling.penalties import softened
 from pgeda.learning.functions.covariance import Metric, as_coordinates, correlations
 from pgeda.learning.functions.gaussian_process import GaussianProcess
 from pgeda.models.adf import ADF

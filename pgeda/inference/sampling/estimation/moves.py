@@ -15,9 +15,9 @@ from pgeda._core.streams import lane_bits, random_stream, random_word
 from pgeda._core.vector_math import is_drawn
 from pgeda.inference.sampling.binary_updates import aligned_rows, find_field, sweep_work
 from pgeda.inference.sampling.fields import Fields, build_fields, has_fields
+from pgeda.inference.sampling.penalties import local_ranges, softened, strict_penalty
 from pgeda.inference.sampling.set_moves import SetMove
 from pgeda.inference.sampling.table_updates import Blocks, TableSweeper
-from pgeda.inference.sampling.updates import local_ranges, softened
 from pgeda.models.terms import Terms, evaluate
 
 _PENALTY_MARGIN = 20.0  # At beta = 1, a change that breaks a constraint has odds of exp(-20) at most.
@@ -33,7 +33,7 @@ _WORK_PER_SLOT = 0.4  # Of an evaluation.
 
 
 def penalized(terms: Terms) -> Terms:
-    return softened(terms, local_ranges(terms).max() + _PENALTY_MARGIN)
+    return softened(terms, strict_penalty(terms, _PENALTY_MARGIN))
 
 
 @reordering

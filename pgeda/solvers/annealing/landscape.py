@@ -1,0 +1,108 @@
+"""What all kinds of move share: the function with its zeros propagated, the best point and the count of work."""
+
+import math
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from pgeda._core.deadline import check_deadline
+from pgeda._core.streams import random_stream
+from pgeda.inference.exact.propagation import propagated
+from pgeda.inference.sampling.penalties import softened, strict_penalty
+from pgeda.models.adf import ADF
+from pgeda.models.terms import Terms, evaluate, finite_ranges, terms_with_zeros
+from pgeda.solvers.progress import Solution, Solving, Step
+
+_RELATIVE_ROUNDING = 1e-12
+
+# In table look-ups.
+_WORK_PER_STEP = 1.5e5  # Python's share, here and in whoever reads the step.
+_WORK_PER_SLOT = 0.4  # Of an evaluation, in each lane.
+_OVERHEAD_LANES = 12  # Finding a term costs as much as so many lanes.
+_PROPAGATION_WORK_PER_SLOT = 150
+
+
+class Kind(Protocol):
+    """A kind of move, which works in runs. Each run is longer than the last."""
+
+    def next_work(self) -> float:
+        """About what the next run costs, with all that it must set up."""
+
+    def run(self) -> Solving:
+        """The steps that are the kind's own doing. The work is added to the landscape's."""
+
+
+def exceeds(value: float, other: float) -> bool:
+    """Whether a value is larger by more than rounding."""
+    return value > other and not math.isclose(value, other, rel_tol=_RELATIVE_ROUNDING)
+
+
+class Landscape:
+    """A function, made ready for local search.
+
+    Attributes
+    ----------
+    terms : Terms
+        The function of the free variables.
+    fixed : ndarray
+        The state of each variable that the zeros leave no choice, and -1 for the free.
+    has_zeros : bool
+        Whether `terms` forbid anything.
+    is_hopeless : bool
+        Whether there is nothing to search: no point is allowed, or all that are have one value.
+    best : Solution
+        The best point of any kind or from outside.
+    finds : list of ndarray
+        The points at which runs have ended, until they are refined.
+    """
+
+    def __init__(self, function: ADF, rng: np.random.Generator) -> None:
+        self.function = function
+        self.rng = rng
+        self.work = 0.0
+        self.best = Solution()
+        self.finds: list[np.ndarray] = []
+        self.terms = function.terms
+        self.fixed = np.full(function.n, -1)
+        if len(terms_with_zeros(self.terms)):
+            self.work += _PROPAGATION_WORK_PER_SLOT * len(self.terms.scope)
+            self.terms, self.fixed = propagated(self.terms)
+        check_deadline()
+        self.has_zeros = bool(len(terms_with_zeros(self.terms)))
+        ranges = finite_ranges(self.terms)
+        self.typical_range = float(np.median(ranges[ranges > 0])) if ranges.any() else 1.0
+        self.is_hopeless = self.terms.constant == -np.inf or not (self.has_zeros or ranges.any())
+        check_deadline()
+
+    @cached_property
+    def strict_terms(self) -> Terms:
+        """Finite terms, under which no move of any size gains by breaking a constraint."""
+        if not self.has_zeros:
+            return self.terms
+        return softened(self.terms, strict_penalty(self.terms, self.typical_range, self.function.n))
+
+    @cached_property
+    def stream(self) -> np.ndarray:
+        return random_stream(self.rng)
+
+    def population(self, states: np.ndarray) -> np.ndarray:
+        """A point, or a column for each of several, in pgeda's own layout and with the fixed variables put right."""
+        rows = np.where(self.fixed < 0, np.atleast_2d(states.T), self.fixed)
+        return self.function.variables.population(rows)
+
+    def evaluation_work(self, lanes: int) -> float:
+        slots = len(self.function.terms.scope) + self.function.n
+        return _WORK_PER_STEP + _WORK_PER_SLOT * (lanes + _OVERHEAD_LANES) * slots
+
+    def evaluate(self, terms: Terms, points: np.ndarray) -> np.ndarray:
+        self.work += self.evaluation_work(points.shape[1])
+        return evaluate(terms, points)
+
+    def step(self, points: np.ndarray, beta: float | None) -> Step:
+        """A population with its true values, of which the best is noted."""
+        return self.best.note(Step(points, self.evaluate(self.function.terms, points), beta))
+
+    def step_to(self, states: np.ndarray) -> Step:
+        """The same for one point, which follows no distribution: it is shown at the latest beta."""
+        return self.step(self.population(states), self.best.beta or 1.0)

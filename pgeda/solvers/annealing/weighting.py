@@ -1,0 +1,112 @@
+"""Runs of the walk with weights: where they start, how bold they are and how soon they forget."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from pgeda._core.deadline import check_deadline
+from pgeda.solvers.annealing.landscape import Landscape, exceeds
+from pgeda.solvers.annealing.nogoods import Nogoods, decimated, literal_count, nogoods_of
+from pgeda.solvers.annealing.walk import FEWEST_HARD, LEAST, MINIMA, VISITS, Walk, advance, reweigh, start_walk
+from pgeda.solvers.progress import Solving
+
+MOST_LITERALS = 2**25  # With their nogoods and a walk, so many take about a gigabyte.
+_GROWTH = 1.12  # Of a run's length. It is slow, so that each style gets many runs.
+_FIRST_VISITS = 1e6
+_FIRST_VISITS_PER_LITERAL = 5  # Enough to descend from the start.
+_SETTLING_VISITS_PER_LITERAL = 100  # A shorter run from a new start has no chance against the best point.
+_VISITS_PER_CALL = 2**21  # A tenth of a second even if all miss the cache.
+_VISITS_PER_LITERAL_SHOWN = 5  # Between steps, so that evaluating them costs little.
+_KEPT = 0.8  # The share of a weight's growth that is left when it fades.
+_LITERALS_PER_MINIMUM = 20  # Fading reads every literal, so in a large function it waits for this.
+
+# In table look-ups.
+_WORK_PER_VISIT = 4.0
+_COLD_WORK_PER_VISIT = 16.0  # Where the nogoods are far larger than the cache.
+_CACHED_LITERALS = 5e5  # With so many, half of the visits miss the cache.
+_SETUP_WORK_PER_LITERAL = 60
+_DECIMATION_VISITS_PER_LITERAL = 2
+
+
+class _Style(NamedTuple):
+    boldness: float  # The chance that a minimum is left at once, by mending a broken nogood at a loss.
+    memory: int  # The minima after which the weights fade.
+
+
+# No one style serves: circuits want a short memory and noisy-or networks a long one, and cliques little boldness.
+# The number is odd, so that each is used from both kinds of start.
+_STYLES = (_Style(1.0, 10**6), _Style(0.02, 10**4), _Style(1.0, 10**3), _Style(0.02, 10**6), _Style(0.02, 10**3))
+
+
+class Weighting:
+    """Walks start in turn from a decimation and from the best point."""
+
+    def __init__(self, landscape: Landscape) -> None:
+        self._landscape = landscape
+        self._runs = 0
+        self._literals = literal_count(landscape.terms)
+        cold_share = self._literals / (self._literals + _CACHED_LITERALS)
+        self._work_per_visit = _WORK_PER_VISIT + cold_share * (_COLD_WORK_PER_VISIT - _WORK_PER_VISIT)
+
+    @cached_property
+    def _nogoods(self) -> Nogoods:
+        self._landscape.work += _SETUP_WORK_PER_LITERAL * self._literals
+        return nogoods_of(self._landscape.terms)
+
+    @cached_property
+    def _first_weights(self) -> np.ndarray:
+        """1 for a hard nogood and for the dearest soft one."""
+        cost = self._nogoods.cost
+        is_soft = cost < np.inf
+        return np.where(is_soft, cost / (np.abs(cost[is_soft]).max(initial=0) or 1.0), 1.0)
+
+    def _visits(self) -> int:
+        return int((_FIRST_VISITS + _FIRST_VISITS_PER_LITERAL * self._literals) * _GROWTH**self._runs)
+
+    def next_work(self) -> float:
+        setup = 0 if self._runs else _SETUP_WORK_PER_LITERAL * self._literals
+        return setup + self._work_per_visit * self._visits()
+
+    def run(self) -> Solving:
+        landscape = self._landscape
+        visits = self._visits()
+        can_settle = visits > _SETTLING_VISITS_PER_LITERAL * self._literals
+        is_new = self._runs % 2 == 0 and (can_settle or not self._runs)
+        style = _STYLES[self._runs % len(_STYLES)]
+        self._runs += 1
+        if is_new or landscape.best.x is None:
+            start = decimated(self._nogoods, landscape.rng)
+            landscape.work += self._work_per_visit * _DECIMATION_VISITS_PER_LITERAL * self._literals
+            yield landscape.step_to(start)
+            to_beat = -np.inf
+        else:
+            start = landscape.best.x
+            to_beat = landscape.best.value
+
+        walk = start_walk(self._nogoods, start, self._first_weights)
+        shown = None
+        while walk.counts[VISITS] < visits:
+            stretch = max(_VISITS_PER_CALL, _VISITS_PER_LITERAL_SHOWN * self._literals // 4)
+            self._walk_on(walk, style, min(walk.counts[VISITS] + stretch, visits))
+            if shown != (shown := (walk.counts[FEWEST_HARD], walk.costs[LEAST])):
+                step = landscape.step_to(self._states(walk))
+                if exceeds(step.values[0], to_beat):
+                    yield step
+                elif landscape.best.value == -np.inf:
+                    landscape.best.x = step.points[:, 0]  # It breaks fewer constraints, so the next walk starts there.
+        landscape.finds.append(self._states(walk))
+
+    def _states(self, walk: Walk) -> np.ndarray:
+        return walk.best - self._nogoods.first_literal[:-1]
+
+    def _walk_on(self, walk: Walk, style: _Style, visits: int) -> None:
+        memory = max(style.memory, self._literals // _LITERALS_PER_MINIMUM)
+        while (before := int(walk.counts[VISITS])) < visits:
+            check_deadline()
+            limit = min(before + _VISITS_PER_CALL, int(visits))
+            advance(self._nogoods, walk, self._landscape.stream, limit, memory, style.boldness)
+            if walk.counts[MINIMA] == memory:
+                walk.counts[MINIMA] = 0
+                reweigh(self._nogoods, walk, _KEPT * walk.weight + (1 - _KEPT) * self._first_weights)
+            self._landscape.work += self._work_per_visit * (int(walk.counts[VISITS]) - before)
