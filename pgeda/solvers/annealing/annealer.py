@@ -1,15 +1,12 @@
-"""The sharing of work among the kinds of move.
+"""The kinds of move, and the rounds in which they take turns.
 
-The kinds are ranked by the best value that each has reached, and at a tie by the work that it took them. The kind of
-rank r gets a share of 1 / r^2, and refining the best point a fixed one. A kind's clock shows its work over its share,
-and the next run is the one that would end first by these clocks. So a kind that is dear to set up waits until the
-others have spent as much, and none is ever dropped.
+A population is cooled by sweeps of single variables, by sweeps of terms' scopes, or by exact moves of narrow sets. A
+single point walks under weights. These four compete for the work, as `sharing.py` says. A fifth refines their best.
 
 Work is counted in table look-ups, about a nanosecond each, and not in seconds, so that a seed repeats a run.
 """
 
 import math
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -17,38 +14,24 @@ import numpy as np
 from pgeda._core.deadline import check_deadline
 from pgeda.inference.sampling.set_moves import is_sparse
 from pgeda.models.adf import ADF
-from pgeda.solvers.annealing.landscape import Kind, Landscape, exceeds
-from pgeda.solvers.annealing.moves import Sets, Sweeps, block_terms
+from pgeda.solvers.annealing.landscape import Landscape, exceeds
+from pgeda.solvers.annealing.moves import Moves, Sets, Sweeps, block_terms
 from pgeda.solvers.annealing.nogoods import literal_count
 from pgeda.solvers.annealing.population import Cooling
 from pgeda.solvers.annealing.refining import Refining
+from pgeda.solvers.annealing.sharing import Account, next_account, share
 from pgeda.solvers.annealing.weighting import MOST_LITERALS, Weighting
 from pgeda.solvers.progress import Solving
 
 _ROUND_SHARE = 0.6  # A round gets so much of the work of all before it.
-_REFINING_SHARE = 0.25
-_UNTRIED_RANK = 2
+_REFINING_SHARE = 1 / 4
+_DOUBTFUL_SHARE = 1 / 4  # At first, for sweeps among zeros, which often find no allowed point.
+_SETS_SHARE = 1 / 8  # At first. They are dear to choose, and refining uses them too.
 # The further kinds have kernels to compile or to load. Without zeros, sweeps are first given so much work alone,
 _TRIAL_WORK = 3e8
-# and so much as long as their runs end at the same value, which is then most likely the maximum.
+# and so much if two runs have ended at the best value, which is then most likely the maximum.
 _AGREEING_WORK = 4e9
-
-
-@dataclass
-class _Account:
-    """What a kind has cost and brought."""
-
-    kind: Kind
-    clock: float = 0.0
-    spent: float = 0.0
-    record: float = -math.inf
-    spent_at_record: float = math.inf
-    has_agreed: bool = False  # Whether its latest run ended at a record that it held already.
-
-    def is_ahead_of(self, other: "_Account") -> bool:
-        if exceeds(self.record, other.record) or exceeds(other.record, self.record):
-            return self.record > other.record
-        return self.spent_at_record < other.spent_at_record
+_FEW_STATES = 500  # With no more in all variables together, sweeps do well enough alone.
 
 
 class Annealer:
@@ -78,8 +61,9 @@ class Annealer:
         self._rng = rng
         self._size = size
         self._c = c
-        self._accounts: list[_Account] = []
-        self._refining: _Account | None = None
+        self._accounts: list[Account] = []
+        self._has_all_kinds = False
+        self._runs_agree = False
         self._offers: list[np.ndarray] = []
 
     @property
@@ -99,7 +83,9 @@ class Annealer:
         end = (1 + _ROUND_SHARE) * landscape.work
         is_silent = True
         while True:
-            self._take_offers()
+            if self._needs_further_kinds():
+                self._open_further_kinds()
+            yield from self._take_offers()
             for step in self._run(self._next()):
                 is_silent = False
                 yield step
@@ -119,65 +105,56 @@ class Annealer:
 
     def _open_sweeps(self) -> None:
         landscape = self._landscape
-        self._accounts.append(_Account(Cooling(landscape, self._sweeps, self._size, self._c)))
+        first_share = _DOUBTFUL_SHARE if landscape.has_zeros else 1.0
+        self._accounts.append(Account(self._cooling(self._sweeps), first_share))
         if len(blocked := block_terms(landscape.terms)):
-            self._accounts.append(_Account(Cooling(landscape, Sweeps(landscape, blocked), self._size, self._c)))
+            self._accounts.append(Account(self._cooling(Sweeps(landscape, blocked)), first_share))
+
+    def _cooling(self, moves: Moves) -> Cooling:
+        return Cooling(self._landscape, moves, self._size, self._c)
 
     def _needs_further_kinds(self) -> bool:
         landscape = self._landscape
-        if self._refining is not None or landscape.is_hopeless:
+        if self._has_all_kinds or landscape.is_hopeless:
             return False
-        leader = min(self._accounts, key=self._rank)
-        patience = _AGREEING_WORK if leader.has_agreed else _TRIAL_WORK
-        return landscape.has_zeros or bool(self._offers) or landscape.work + leader.kind.next_work() > patience
+        if landscape.has_zeros or self._offers:
+            return True
+        if landscape.terms.cardinalities.sum() <= _FEW_STATES:
+            return False
+        return landscape.work + self._next().kind.next_work() > (_AGREEING_WORK if self._runs_agree else _TRIAL_WORK)
 
     def _open_further_kinds(self) -> None:
         landscape = self._landscape
-        kinds: list[Kind] = []
+        now = min(account.clock for account in self._accounts)
         if literal_count(landscape.terms) <= MOST_LITERALS:
-            kinds.append(Weighting(landscape))
+            self._accounts.append(Account(Weighting(landscape), 1.0, now))
         sets = Sets(landscape) if is_sparse(landscape.terms) else None
         if sets is not None:
-            kinds.append(Cooling(landscape, sets, self._size, self._c))
-        now = min(account.clock for account in self._accounts)
-        self._accounts += [_Account(kind, now) for kind in kinds]
-        self._refining = _Account(Refining(landscape, self._sweeps, sets), now)
+            self._accounts.append(Account(self._cooling(sets), _SETS_SHARE, now))
+        self._accounts.append(Account(Refining(landscape, self._sweeps, sets), _REFINING_SHARE, now, is_judged=False))
+        self._has_all_kinds = True
 
-    def _take_offers(self) -> None:
-        if self._needs_further_kinds():
-            self._open_further_kinds()
-        for point in self._offers:
-            self._landscape.step_to(point)
+    def _take_offers(self) -> Solving:
+        while self._offers:
+            point = self._offers.pop()
             self._landscape.finds.append(point)
-        self._offers.clear()
+            yield self._landscape.step_to(point)
 
-    def _rank(self, account: _Account) -> int:
-        return 1 + sum(other.is_ahead_of(account) for other in self._accounts)
+    def _next(self) -> Account:
+        return next_account(self._accounts)
 
-    def _share(self, account: _Account) -> float:
-        if account is self._refining:
-            return _REFINING_SHARE
-        rank = self._rank(account) if account.spent else min(self._rank(account), _UNTRIED_RANK)
-        return 1 / rank**2
-
-    def _next(self) -> _Account:
-        accounts = list(self._accounts)
-        if self._refining is not None and self._landscape.best.x is not None:
-            accounts.append(self._refining)
-        return min(accounts, key=lambda account: account.clock + account.kind.next_work() / self._share(account))
-
-    def _run(self, account: _Account) -> Solving:
+    def _run(self, account: Account) -> Solving:
         check_deadline()
         landscape = self._landscape
         before = landscape.work
-        record_before = account.record
+        best_before = landscape.best.value
         reached = -math.inf
         for step in account.kind.run():
             reached = max(reached, float(step.values.max()))
             if exceeds(reached, account.record):
-                account.record = reached
-                account.spent_at_record = account.spent + landscape.work - before
+                account.records.append((reached, account.spent + landscape.work - before))
             yield step
-        account.has_agreed = not exceeds(reached, record_before) and not exceeds(record_before, reached)
+        if not exceeds(best_before, reached):
+            self._runs_agree = not exceeds(reached, best_before)
         account.spent += landscape.work - before
-        account.clock += (landscape.work - before) / self._share(account)
+        account.clock += (landscape.work - before) / share(account, self._accounts)

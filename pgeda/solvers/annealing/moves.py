@@ -21,6 +21,7 @@ _LARGEST_GROWTH = 1e4  # Beyond this, float32 would lose the other terms.
 _SWEEP_WORK_PER_CALL = 2e7
 _CHOOSING_SHARE = 0.25  # Of the work of the moves, for choosing further sets.
 _MOST_SETS = 60  # Each holds a copy of its terms. The oldest make way.
+_SETS_PER_COVER = (3, 12)  # Between these, it is about the number of a variable's neighbours.
 _NARROWS = (Narrow(), Narrow(6, 8, 4096))  # In turn: cheap sets, and large ones.
 
 # In table look-ups.
@@ -28,9 +29,10 @@ _SETUP_WORK_PER_SLOT = 200
 _SETUP_WORK_PER_BLOCK = 3000
 _GUESSED_WORK_PER_SLOT = 0.3  # Of a sweep in one lane, until it is set up.
 _GUESSED_WORK_PER_ENTRY = 5  # The same for blocks and sets, which read whole tables.
-_CHOICE_WORK_PER_SLOT = 8000  # Of one set, which is chosen in plain Python.
-_SETS_PER_COVER = 4  # A guess.
-_SET_OVERHEAD_LANES = 16  # Laying out the buckets costs as much as so many lanes.
+_CHOICE_WORK_PER_SLOT = 3000  # Of one set, which is chosen in plain Python.
+_CHOICE_WORK_PER_SET = 5e5
+_SET_DISCOUNT = 0.6  # On `work_per_lane`, which is for tables that do not stay in the cache.
+_SET_OVERHEAD_LANES = 24  # Laying out the buckets costs as much as so many lanes.
 
 
 class Moves(Protocol):
@@ -101,7 +103,8 @@ class Sweeps:
     def setup_work(self) -> float:
         if self._is_ready:
             return 0.0
-        return _SETUP_WORK_PER_SLOT * len(self._landscape.terms.scope) + _SETUP_WORK_PER_BLOCK * len(self._blocked)
+        slots = self._landscape.lane_slowdown * len(self._landscape.terms.scope)
+        return _SETUP_WORK_PER_SLOT * slots + _SETUP_WORK_PER_BLOCK * len(self._blocked)
 
     def prepare(self) -> None:
         if self._is_ready:
@@ -117,14 +120,17 @@ class Sweeps:
         self._is_ready = True
 
     def work(self, lanes: int) -> float:
-        if self._updates is not None:
-            return lanes * self._updates.work_per_lane
+        per_lane = self._guessed_work if self._updates is None else self._updates.work_per_lane
+        return self._landscape.lane_slowdown * lanes * per_lane
+
+    @cached_property
+    def _guessed_work(self) -> float:
         terms = self._landscape.terms
         if not len(self._blocked):
-            return lanes * _GUESSED_WORK_PER_SLOT * len(terms.scope)
+            return _GUESSED_WORK_PER_SLOT * len(terms.scope)
         degrees = np.bincount(terms.scope)
         terms_near = np.bincount(term_of_slot(terms), degrees[terms.scope], len(terms.is_indicator))
-        return lanes * _GUESSED_WORK_PER_ENTRY * float(terms_near[self._blocked].sum())
+        return _GUESSED_WORK_PER_ENTRY * float(terms_near[self._blocked].sum())
 
     def draw(self, points: np.ndarray, betas: float | np.ndarray, count: int, stream: np.ndarray) -> None:
         assert self._updates is not None
@@ -150,7 +156,9 @@ class Sets:
         self._covers = 0
         self._turn = 0
         self._credit = 0.0
-        self.per_cover = _SETS_PER_COVER
+        arities = np.diff(landscape.terms.scope_start)
+        neighbours = arities @ (arities - 1) / np.count_nonzero(landscape.fixed < 0)
+        self.per_cover = int(np.clip(neighbours, *_SETS_PER_COVER))
 
     @cached_property
     def _linked(self) -> Linked:
@@ -161,7 +169,10 @@ class Sets:
         return self._landscape.strict_terms
 
     def setup_work(self) -> float:
-        return 0.0 if self._moves else _SETS_PER_COVER * _CHOICE_WORK_PER_SLOT * len(self._landscape.terms.scope)
+        return 0.0 if self._moves else self._cover_work(self._landscape.terms)
+
+    def _cover_work(self, terms: Terms) -> float:
+        return self.per_cover * (_CHOICE_WORK_PER_SET + _CHOICE_WORK_PER_SLOT * len(terms.scope))
 
     def prepare(self) -> None:
         if not self._moves:
@@ -176,14 +187,14 @@ class Sets:
         self._moves += [SetMove(self._linked, order) for order in orders]
         self._covers += 1
         self.per_cover = len(orders)
-        work = len(orders) * _CHOICE_WORK_PER_SLOT * len(self._linked.terms.scope)
+        work = self._cover_work(self._linked.terms)
         landscape.work += work
         self._credit -= work
 
     def work(self, lanes: int) -> float:
-        per_lane = _GUESSED_WORK_PER_ENTRY * len(self._landscape.terms.values)
+        per_lane: float = _GUESSED_WORK_PER_ENTRY * len(self._landscape.terms.values)
         if self._moves:
-            per_lane = np.mean([move.work_per_lane for move in self._moves])
+            per_lane = _SET_DISCOUNT * sum(move.work_per_lane for move in self._moves) / len(self._moves)
         return float((1 + _CHOOSING_SHARE) * (lanes + _SET_OVERHEAD_LANES) * per_lane)
 
     def _next(self, lanes: int) -> SetMove:
@@ -191,7 +202,7 @@ class Sets:
             self._add_cover()
         move = self._moves[self._turn % len(self._moves)]
         self._turn += 1
-        work = (lanes + _SET_OVERHEAD_LANES) * move.work_per_lane
+        work = (lanes + _SET_OVERHEAD_LANES) * _SET_DISCOUNT * move.work_per_lane
         self._landscape.work += work
         self._credit += _CHOOSING_SHARE * work
         return move

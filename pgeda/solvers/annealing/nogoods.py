@@ -44,8 +44,8 @@ def _costs(terms: Terms) -> np.ndarray:
 
 
 def literal_count(terms: Terms) -> int:
-    """At least the number of literals in all nogoods."""
-    entries = np.where(terms.is_indicator, 1, np.diff(terms.table_start))
+    """The number of literals in all nogoods."""
+    entries = np.add.reduceat(_costs(terms) != 0, terms.table_start[:-1], dtype=np.int64)
     return int(entries @ np.diff(terms.scope_start))
 
 
@@ -105,7 +105,7 @@ class _Decimation(NamedTuple):
 
 
 @inlined
-def _warn(nogoods: Nogoods, partial: _Decimation, nogood: int) -> None:
+def _warn(nogoods: Nogoods, partial: _Decimation, nogood: np.uint32) -> None:
     """The nogood lacks one literal. If that literal's variable is still to be chosen, it is chosen soon."""
     for literal in nogoods.literals[nogoods.start[nogood] : nogoods.start[nogood + 1]]:
         variable = nogoods.variable[literal]
@@ -126,7 +126,7 @@ def _warn(nogoods: Nogoods, partial: _Decimation, nogood: int) -> None:
 @kernel
 def _decimate(nogoods: Nogoods, partial: _Decimation, units: np.ndarray, stream: np.ndarray, visits: int) -> None:
     for nogood in units:
-        _warn(nogoods, partial, np.int64(nogood))
+        _warn(nogoods, partial, nogood)
     while partial.heights[2] and visits > 0:
         queue = 0 if partial.heights[0] else 1 if partial.heights[1] else 2
         place = random_below(stream, partial.heights[queue])
@@ -138,7 +138,7 @@ def _decimate(nogoods: Nogoods, partial: _Decimation, units: np.ndarray, stream:
             continue
 
         first = np.int64(nogoods.first_literal[variable])
-        count = np.int64(nogoods.first_literal[variable + 1]) - first
+        count = nogoods.first_literal[variable + 1] - first
         shift = random_below(stream, count)  # It breaks ties.
         best = first + shift
         for state in range(count):
@@ -152,7 +152,7 @@ def _decimate(nogoods: Nogoods, partial: _Decimation, units: np.ndarray, stream:
             visits -= 1
             partial.missing[nogood] -= 1
             if partial.missing[nogood] == 1:
-                _warn(nogoods, partial, np.int64(nogood))
+                _warn(nogoods, partial, nogood)
 
 
 def decimated(nogoods: Nogoods, rng: np.random.Generator) -> np.ndarray:
@@ -169,7 +169,7 @@ def decimated(nogoods: Nogoods, rng: np.random.Generator) -> np.ndarray:
         heights=np.array([0, 0, n]),
         is_queued=np.zeros((2, n), bool),
     )
-    units = np.flatnonzero(partial.missing == 1)
+    units = np.flatnonzero(partial.missing == 1).astype(np.uint32)
     stream = random_stream(rng)
     while partial.heights[2]:
         check_deadline()

@@ -26,6 +26,9 @@ _SPARE_GENERATIONS = 10  # For the start and the end, where the limit slows beta
 _FEWEST_GENERATIONS = 20
 _OVERRUN = 3  # A population that has not frozen in so many times its generations has only ties left.
 _RELATIVE_ROUNDING = 1e-12
+# Where an evaluation costs more, selection among whole points does little, and more sweeps of fewer points do more.
+_DEAR_EVALUATION = 1e7
+_FEWER_POINTS = 16  # They still fill a vector.
 
 
 class Schedule(NamedTuple):
@@ -94,9 +97,9 @@ class Cooling:
     def __init__(self, landscape: Landscape, moves: Moves, size: int, c: float) -> None:
         self._landscape = landscape
         self._moves = moves
-        self._size = size
+        self._size = size if landscape.evaluation_work(size) < _DEAR_EVALUATION else min(size, _FEWER_POINTS)
         self._c = c
-        self._evaluation_work = landscape.evaluation_work(size)
+        self._evaluation_work = landscape.evaluation_work(self._size)
         self._work = _FIRST_EVALUATIONS * self._evaluation_work
 
     def _affordable_work(self) -> float:

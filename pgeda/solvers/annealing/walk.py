@@ -21,7 +21,7 @@ _SAMPLED_CHANGES = 15  # The best of so many is nearly as good as the best of al
 _ROUNDING = 1e-7  # A smaller gain could be the rounding of the losses.
 
 # Work is counted in visits of a nogood or a literal. These stand for the branches that are mispredicted.
-_VISITS_PER_CHANGE = 12
+_VISITS_PER_CHANGE = 20
 _VISITS_PER_MINIMUM = 4
 _COLD_WORK_PER_LITERAL = 10  # It only decides where calls are cut.
 
@@ -147,9 +147,9 @@ def _best_other(nogoods: Nogoods, walk: Walk, variable: np.uint32) -> tuple[int,
     for literal in range(nogoods.first_literal[variable], nogoods.first_literal[variable + 1]):
         loss = walk.loss[literal] if literal != own else np.inf
         if loss < least:
-            best = np.int64(literal)
+            best = literal
             least = loss
-    walk.counts[VISITS] += 1 + (nogoods.first_literal[variable + 1] - nogoods.first_literal[variable]) // 4
+    walk.counts[VISITS] += 2 + (nogoods.first_literal[variable + 1] - nogoods.first_literal[variable]) // 4
     return best, walk.loss[own] - least
 
 

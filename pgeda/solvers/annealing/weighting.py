@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pgeda._core.deadline import check_deadline
-from pgeda.solvers.annealing.landscape import Landscape, exceeds
+from pgeda.solvers.annealing.landscape import Landscape, exceeds, slowdown
 from pgeda.solvers.annealing.nogoods import Nogoods, decimated, literal_count, nogoods_of
 from pgeda.solvers.annealing.walk import FEWEST_HARD, LEAST, MINIMA, VISITS, Walk, advance, reweigh, start_walk
 from pgeda.solvers.progress import Solving
@@ -23,9 +23,7 @@ _LITERALS_PER_MINIMUM = 20  # Fading reads every literal, so in a large function
 
 # In table look-ups.
 _WORK_PER_VISIT = 4.0
-_COLD_WORK_PER_VISIT = 16.0  # Where the nogoods are far larger than the cache.
-_CACHED_LITERALS = 5e5  # With so many, half of the visits miss the cache.
-_SETUP_WORK_PER_LITERAL = 60
+_SETUP_WORK_PER_LITERAL = 80
 _DECIMATION_VISITS_PER_LITERAL = 2
 
 
@@ -46,8 +44,7 @@ class Weighting:
         self._landscape = landscape
         self._runs = 0
         self._literals = literal_count(landscape.terms)
-        cold_share = self._literals / (self._literals + _CACHED_LITERALS)
-        self._work_per_visit = _WORK_PER_VISIT + cold_share * (_COLD_WORK_PER_VISIT - _WORK_PER_VISIT)
+        self._work_per_visit = _WORK_PER_VISIT * slowdown(self._literals)
 
     @cached_property
     def _nogoods(self) -> Nogoods:
@@ -90,15 +87,16 @@ class Weighting:
             stretch = max(_VISITS_PER_CALL, _VISITS_PER_LITERAL_SHOWN * self._literals // 4)
             self._walk_on(walk, style, min(walk.counts[VISITS] + stretch, visits))
             if shown != (shown := (walk.counts[FEWEST_HARD], walk.costs[LEAST])):
-                step = landscape.step_to(self._states(walk))
+                step = landscape.step_to(self._states(walk.best))
                 if exceeds(step.values[0], to_beat):
                     yield step
                 elif landscape.best.value == -np.inf:
-                    landscape.best.x = step.points[:, 0]  # It breaks fewer constraints, so the next walk starts there.
-        landscape.finds.append(self._states(walk))
+                    landscape.best.x = step.points[:, 0]  # No point is allowed yet, so the next walk goes on here.
+        landscape.finds.append(self._states(walk.best))
+        landscape.finds.append(self._states(walk.chosen))  # In a large function it is ahead in some places.
 
-    def _states(self, walk: Walk) -> np.ndarray:
-        return walk.best - self._nogoods.first_literal[:-1]
+    def _states(self, literals: np.ndarray) -> np.ndarray:
+        return literals - self._nogoods.first_literal[:-1]
 
     def _walk_on(self, walk: Walk, style: _Style, visits: int) -> None:
         memory = max(style.memory, self._literals // _LITERALS_PER_MINIMUM)
