@@ -4,7 +4,6 @@ import gc
 import itertools
 import json
 import math
-import os
 import signal
 import subprocess
 import sys
@@ -137,7 +136,7 @@ def test_rounding_loses_no_point_and_understates_no_value(problem, pick):
 
 @needs_extra
 @pytest.mark.parametrize(("library", "strategy"), [*BOTH, (CP_SAT, "relaxation"), (CP_SAT, "default")])
-@settings(max_examples=int(os.environ.get("PGEDA_EXAMPLES", 80)))
+@settings(max_examples=100)
 @given(data=st.data())
 def test_a_proof_agrees_with_enumeration(reused, library, strategy, data):
     function, sums = data.draw(problems(with_sums=library is CP_SAT))
@@ -145,7 +144,7 @@ def test_a_proof_agrees_with_enumeration(reused, library, strategy, data):
     start = Solution()
     if data.draw(st.booleans()):
         pick = [data.draw(st.integers(0, len(values) - 1))]
-        start.note(Step(points[:, pick], values[pick], None), "annealing")
+        start.note(Step(points[:, pick], values[pick], None))
     solution = after_a_turn(library, strategy, function, sums, 1e11, start)
     assert solution.proved
     if values.max() == -np.inf:
@@ -368,8 +367,11 @@ def test_the_annealer_is_offered_a_librarys_point(reused):
     assert solution.method == "toulbar2" and annealer.function(annealer.offered) == solution.value
 
 
-def with_large_weights(seed):
+@needs_extra
+@pytest.mark.parametrize("seed", [45, 170, 223, 410])
+def test_rows_on_which_cp_sats_full_presolve_loses_the_optimum(reused, seed):
     rng = np.random.default_rng(seed)
     function = pgeda.ADF([[variable] for variable in range(5)], rng.normal(size=(5, 4)))
     variables, states = np.divmod(np.arange(20), 4)
-    return function, Sums.joined([row(variables, states, rng.normal(size=20), -np.inf, -1) for _ in range(2)])
+    sums = Sums.joined([row(variables, states, rng.normal(size=20), -np.inf, -1) for _ in range(2)])
+    assert after_a_turn(CP_SAT, "default", function, sums).value == enumerated(function, sums)[1].max()

@@ -62,7 +62,7 @@ def take_turns(
 
             before = solution.value
             for step in annealer.round():
-                yield solution.note(step, "annealing")
+                yield solution.note(step)
                 if may_go_outside and annealer.work >= _SHORT_ANNEALING:
                     yield from outside.take_due(annealer.work, solution)
                 if solution.proved:

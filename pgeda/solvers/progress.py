@@ -39,7 +39,7 @@ class Solution:
     def tighten(self, bound: float) -> None:
         self.bound = max(min(self.bound, bound), self.value)
 
-    def note(self, step: Step, method: str) -> Step:
+    def note(self, step: Step, method: str = "annealing") -> Step:
         best = step.values.argmax()
         if self.x is None or step.values[best] > self.value:
             self.x = step.points[:, best].copy()

@@ -27,8 +27,8 @@ class Search:
     """A literal is the number of a Boolean, or ~number for its negation, as in CP-SAT's own model format."""
 
     def __init__(self, costs: Costs) -> None:
-        self._model = cp_model.CpModel()
-        self._proto = self._model.proto
+        self.model = cp_model.CpModel()
+        self._proto = self.model.proto
         self._objective: Counter[int] = Counter()
         self._offset = 0
         self._literals = [self._state_literals(size) for size in costs.cardinalities.tolist()]
@@ -111,7 +111,7 @@ class Search:
         self._proto.solution_hint.vars.extend([max(literal, ~literal) for literal in chosen])
         self._proto.solution_hint.values.extend([int(literal >= 0) for literal in chosen])
 
-    def _point(self, booleans: Sequence[int]) -> list[int]:
+    def point(self, booleans: Sequence[int]) -> list[int]:
         values = list(booleans)
         return [
             values[literals[1]] if len(literals) == 2 else values.index(1, literals[0]) - literals[0]
@@ -124,23 +124,25 @@ class Search:
         solver.parameters.random_seed = request.seed
         solver.parameters.max_deterministic_time = request.work / _WORK_PER_DETERMINISTIC_SECOND
         solver.parameters.absolute_gap_limit = 0
+        # In OR-Tools 9.15 this part of the presolve can lose the optimum of rows with large weights.
+        solver.parameters.presolve_inclusion_work_limit = 0
         for name, value in _STRATEGIES[request.strategy].items():
             setattr(solver.parameters, name, value)
-        self._model.clear_hints()
+        self.model.clear_hints()
         if request.start is not None:
             self._hint(request.start)
         bounds = [-self._offset]
         solver.best_bound_callback = lambda bound: bounds.append(math.floor(bound))
-        status = solver.solve(self._model, _Listener(lambda booleans: send_point(self._point(booleans))))
+        status = solver.solve(self.model, _Listener(lambda booleans: send_point(self.point(booleans))))
         if status == cp_model.MODEL_INVALID:
-            raise ValueError(self._model.validate())
+            raise ValueError(self.model.validate())
         response = solver.response_proto
         work = response.deterministic_time * _WORK_PER_DETERMINISTIC_SECOND
         if status == cp_model.INFEASIBLE:
             return Outcome(math.inf, True, work)
         if status == cp_model.UNKNOWN:  # The response's bound may then be a field that was never set.
             return Outcome(max(bounds) + self._offset, False, work)
-        send_point(self._point(response.solution))
+        send_point(self.point(response.solution))
         return Outcome(response.inner_objective_lower_bound + self._offset, status == cp_model.OPTIMAL, work)
 
 
