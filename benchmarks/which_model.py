@@ -24,7 +24,7 @@ LEARNERS = {
 
 
 def on_functions():
-    runs = pgeda.reproduce("network-or-factor-graph").runs
+    runs = pgeda.reproduce("network-or-factor-graph", workers=1).runs
     runs["beta"] = runs["beta"].fillna(1.0)
     logs = runs.assign(kl=np.log(runs["kl"]))
     table = np.exp(logs.pivot_table("kl", ["problem", "beta", "size"], "model", sort=False))
