@@ -48,7 +48,7 @@ def _detour(target: Target, chain: Chain, beta: float, length: int, saved: np.nd
     # The half is room for rounding, and for steps that are larger than a row's typical one.
     most_violation = random_below(stream, _WIDEST_DETOUR) + 1.5
     _copy(chain.point, saved)
-    if not take_steps(target, chain, beta, 0.0, most_violation, length, np.int64(WHEN_FEASIBLE), stream):
+    if not take_steps(target, chain, beta, 0.0, most_violation, length, WHEN_FEASIBLE, stream):
         _copy(saved, chain.point)
         tally(target, chain)
 
@@ -89,7 +89,7 @@ def _repair(target: Target, chain: Chain, sweeps: int, sweep: int, stream: np.nd
         tally(target, chain)
         if is_feasible(chain):
             return True
-        if take_steps(target, chain, 0.0, _REPAIR_PENALTY, np.inf, sweep, np.int64(WHEN_FEASIBLE), stream):
+        if take_steps(target, chain, 0.0, _REPAIR_PENALTY, np.inf, sweep, WHEN_FEASIBLE, stream):
             return True
         for row in range(len(chain.totals)):
             is_broken = row_excess(target.rules, row, chain.totals[row]) > 0

@@ -6,7 +6,7 @@ allowed some, or be driven to have none.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,10 +20,10 @@ _SINGLE_SHARE = 0.3
 _SWAP_SHARE = 0.5  # The other proposals change two variables at random.
 _LEAST_EXCESS = 1e-300  # Of a broken row, whatever rounding has made of the running sum.
 
-# When `take_steps` stops early.
-NEVER = 0
-AFTER_A_MOVE = 1
-WHEN_FEASIBLE = 2
+# When `take_steps` stops early. For a plain int, numba would compile it once for each value.
+NEVER: Any = np.int64(0)
+AFTER_A_MOVE: Any = np.int64(1)
+WHEN_FEASIBLE: Any = np.int64(2)
 
 
 class Rules(NamedTuple):
