@@ -3,6 +3,7 @@
 import itertools
 import math
 import pickle
+import sys
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ import pgeda
 from pgeda import ADF, AllDifferent, Count, Linear, problems
 from pgeda._core.streams import random_stream
 from pgeda.inference.sampling import constrained
+from pgeda.inference.sampling.feasible import FeasibleDraws
 from pgeda.models.feasible_set import FeasibleSet
 from pgeda.models.space import Space
 from pgeda.solvers.outside.solver import Library
@@ -102,6 +104,53 @@ def test_values_are_the_states_own_and_rounding_is_forgiven():
     found = pgeda.maximize(lambda point: 0, space=space, constraints=constraints, seed=1).archive
     assert set(zip(found["dose"], found["boost"])) == {(0.1, 0.1), (0.1, 0.2), (0.2, 0.1)}
     assert set(zip(found["on"], found["kind"], found["next"])) == {(True, "a", "b"), (True, "a", "c")}
+
+
+def test_a_huge_bound_or_weight_loosens_nothing():
+    assert pgeda.minimize(problems.onemax(30), constraints=Count(1, lower=5, upper=sys.maxsize)).value == 5
+    for weight in (1, 0.5):
+        switch = Linear([-1e12] + [weight] * 10, upper=0)
+        assert pgeda.maximize(lambda x: x[1:].sum() - 100 * x[0], 11, constraints=switch, seed=1).value == 0
+
+
+@pytest.mark.parametrize("at_most", [lambda top: Linear({"a": 2}, upper=2 * top), lambda top: lambda x: x["a"] <= top])
+def test_a_value_off_the_grid_is_judged_as_it_is(at_most):
+    options = {"space": {"a": pgeda.Real(0, 1)}, "max_evaluations": 20, "seed": 1}
+    assert pgeda.maximize(lambda x: x["a"], constraints=at_most(0.3), initial=[{"a": 0.3}], **options).value == 0.3
+    with pytest.raises(pgeda.InputError, match="breaks a constraint"):
+        pgeda.maximize(lambda x: x["a"], constraints=at_most(0.495), initial=[{"a": 0.499}], **options)
+
+
+def test_islands_that_no_move_joins_are_all_found():
+    equal = [Linear({first: 1, second: -1}, 0, 0) for first in range(40) for second in range(first - first % 10, first)]
+    gains = np.repeat([1, -1, 2, -2], 10)
+    result = pgeda.maximize(lambda x: gains @ x, 40, constraints=equal, max_evaluations=100, seed=0)
+    assert (result.value, result.stop_reason, len(result.top(99))) == (30, "stalled", 16)
+
+
+def test_a_predicate_on_a_small_known_function_allows_a_proof_and_a_model_can_be_constrained_again():
+    f = problems.ising(4)
+    rows = all_points(f.cardinalities)
+    result = pgeda.maximize(f, constraints=lambda x: x.sum() == 4)
+    assert (result.value, result.proved) == (pytest.approx(f(rows[rows.sum(axis=1) == 4]).max()), True)
+    model = pgeda.maximize(f, constraints=Count(1, lower=4, upper=4)).model
+    again = pgeda.maximize(model, constraints=Count(1, ["x0", "x1", "x2"], 2, 2))
+    assert (again.x[:16].sum(), again.x[:3].sum()) == (4, 2)
+
+
+def test_numbers_that_are_names_are_never_positions():
+    with pytest.raises(pgeda.InputError, match="no variable 0"):
+        pgeda.minimize(pgeda.from_qubo({(1, 2): 1, (2, 3): 1}), constraints=Count(1, [0], lower=1))
+
+
+def test_a_bonus_keeps_the_changes_of_a_permutation_as_many_as_are_wanted():
+    costs = np.random.default_rng(0).random((20, 20))
+    options = {"constraints": [AllDifferent()], "max_evaluations": 40, "seed": 1}
+    result = pgeda.minimize(lambda x: costs[np.arange(20), x].sum(), 20, 20, **options)
+    model = result.course.model
+    draws = FeasibleDraws(feasible_set([AllDifferent()], 20, 20))
+    points = draws.chains(model.to_adf().terms, np.random.default_rng(0)).factors.trace(model.menu.base, 200, 1.0, 1)
+    assert (points != model.menu.base[:, None]).sum(axis=0).mean() > 2.5
 
 
 def latin_square(size):
@@ -199,7 +248,11 @@ def test_a_long_run_climbs_among_feasible_points():
 def test_a_small_feasible_set_is_finished_without_repeats(n):
     options = {"constraints": [Count(1, upper=1)], "algorithm": pgeda.Auto(noisy=False), "seed": 1}
     result = pgeda.maximize(lambda x: x @ np.arange(n), n, **options)
-    assert (result.value, result.evaluations, result.stop_reason) == (n - 1, n + 1, "converged")
+    assert (result.value, result.evaluations, result.stop_reason) == (
+        n - 1,
+        n + 1,
+        "stalled" if n > 20 else "converged",
+    )
 
 
 @pytest.mark.parametrize("algorithm", [None, "umda:30"])

@@ -16,6 +16,7 @@ from pgeda.learning.factor_graphs import draws, likelihood
 from pgeda.learning.factor_graphs.checking import Checker
 from pgeda.learning.factor_graphs.corrections import Correction, Features
 from pgeda.learning.factor_graphs.default import learn_factors
+from pgeda.learning.factor_graphs.lasso import Lasso
 from pgeda.learning.factor_graphs.rows import Rows
 from pgeda.learning.networks.bayesian import learn_network
 from pgeda.models.terms import join_terms
@@ -70,10 +71,29 @@ def test_weak_pairs_are_kept_where_there_are_many():
 
 def test_a_table_whose_terms_are_each_weak_is_completed():
     rng = np.random.default_rng(0)
-    strong = np.outer([1, -1, 0, 0, 0, 0], [1, -1, 0, 0, 0, 0])
-    f = ADF([[0, 1]], [0.45 * strong + 0.09 * rng.normal(size=(6, 6))])
-    function, _ = learn_factors(sample_of(f, 10_000), fit="exact")
-    assert function.parameters >= 25
+    pairs = [[0, 1], [1, 2], [0, 2]]
+    f = ADF([*pairs, [0, 1, 2]], [*(0.5 * np.eye(4) for _ in pairs), 0.1 * rng.normal(size=(4, 4, 4))])
+    function, _ = learn_factors(sample_of(f, 20_000), fit="exact")
+    assert function.parameters >= 54
+
+
+def test_columns_of_many_rare_states_are_fitted_about_as_well_as_by_a_network():
+    rng = np.random.default_rng(0)
+    f = ADF([[0], [1], [2]], rng.normal(size=(3, 90)))
+    sample = sample_of(f, 250)
+    assert pgeda.kl(f, learn_factors(sample).function) < 1.1 * pgeda.kl(f, learn_network(sample))
+
+
+def test_a_step_that_ruins_the_model_is_taken_back(monkeypatch):
+    steps = []
+
+    def ruining_once(lasso, *arguments, fitted=Lasso.fitted):
+        steps.append(arguments[0])
+        return fitted(lasso, *arguments).scaled(50 if len(steps) == 2 else 1)
+
+    monkeypatch.setattr(Lasso, "fitted", ruining_once)
+    assert learn_factors(Sample.of_frame(two_clusters(22, 600, 1)), use_network=False).origin.endswith("mended")
+    assert steps[2] is steps[1]
 
 
 def test_cold_grids_have_less_kl_than_with_a_network():

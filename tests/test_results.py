@@ -1,11 +1,14 @@
 """What a result says is true."""
 
+import time
+
 import numpy as np
 import pytest
 from obvious import Counted
 
 import pgeda
 from pgeda import ADF, problems
+from pgeda._core import compiled
 
 
 @pytest.mark.parametrize("algorithm", ["auto", "umda:20"])
@@ -64,3 +67,13 @@ def test_discover_keeps_to_its_budget(budget):
     found = pgeda.discover(counted, 500, seed=1, max_evaluations=budget)
     assert found.evaluations == len(counted.points) <= budget
     assert found.adf is None and "budget" in found.reason
+
+
+def test_compiling_is_not_charged_to_the_time_limit(monkeypatch):
+    optimizer = pgeda.Optimizer(n=30, max_seconds=500)
+    optimizer.ask(1)
+    now = time.perf_counter
+    monkeypatch.setattr(time, "perf_counter", lambda: now() + 1000)
+    monkeypatch.setattr(compiled._COMPILING, "seconds", compiled.compile_seconds() + 1000)
+    optimizer.tell([1.0])
+    assert not optimizer.done

@@ -215,7 +215,7 @@ def compare(
     """
     rng = random_generator(seed)
     repeats = whole_number("repeats", repeats)
-    chosen_sizes = None if sizes is None else [whole_number("a size", size) for size in sizes]
+    chosen_sizes = None if sizes is None else [whole_number("a size", size) for size in np.atleast_1d(sizes).tolist()]
     if chosen_sizes == []:
         raise InputError("`sizes` is empty")
     if is_frame(f_or_frame):

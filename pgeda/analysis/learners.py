@@ -8,7 +8,7 @@ from itertools import product
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from pgeda._core.calls import check_settings, parse_call
-from pgeda._core.checks import one_of, require_distinct
+from pgeda._core.checks import one_of, real_number, require_distinct
 from pgeda._core.errors import InputError, TooLargeError
 from pgeda.interop.coerce import Model, as_model
 from pgeda.learning.counts.information import information_matrix
@@ -33,6 +33,7 @@ _PRIOR = 0.5  # Every network gets the learned one's.
 # The printed LEARN-FG tries every blanket. Its k and b are lowered until it stays within these.
 _PRINTED_SECONDS = 1.0
 _PRINTED_SCOPES = 5000
+_LEAST_SETTINGS = {"prior": 0, "k": 1, "b": 0}
 
 # The default comparison, by label.
 _DEFAULTS = {
@@ -140,6 +141,9 @@ def _built_in(spec: str, function: ADF | None, k: int, b: int, epsilon: float) -
     if arguments:
         raise InputError(f"{spec!r}: give each setting its name, as in network(max_parents=2)")
     check_settings(name, partial(built_in[name], None), [], settings)
+    for key, least in _LEAST_SETTINGS.items():
+        if key in settings:
+            real_number(f"{key} of {name}", settings[key], least)
     return Learner(partial(built_in[name], **settings), is_built_in=True)
 
 

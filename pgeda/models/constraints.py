@@ -6,7 +6,7 @@ import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Real
+from numbers import Integral, Real
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +19,7 @@ from pgeda.models.space import Space
 from pgeda.models.sums import Sums
 
 MOST_LITERALS = 2**25  # Of all constraints together. They take some fifty bytes each.
+_LARGEST_SUM = 1e300
 
 
 def _check_bounds(name: str, lower: float | None, upper: float | None) -> None:
@@ -38,7 +39,12 @@ def _listed(variables: Iterable[Hashable] | None) -> tuple[Hashable, ...] | None
 def _positions(variables: Iterable[Hashable] | None, space: Space) -> list[int]:
     if variables is None:
         return list(range(len(space.variables)))
-    positions = [space.variables.index(variable) for variable in variables]
+    listed = list(variables)
+    names = space.variables.names
+    positions = [space.variables.index(variable) for variable in listed]
+    for variable, position in zip(listed, positions):
+        if names[position] != variable and isinstance(names[position], Integral):
+            raise InputError(f"there is no variable {variable!r}; numbers are the names here, and not positions")
     require_distinct("the variables of a constraint", positions)
     return positions
 
@@ -86,27 +92,37 @@ class Linear:
         copy = dict(self.weights.items()) if hasattr(self.weights, "items") else list(self.weights)
         object.__setattr__(self, "weights", copy)
 
-    def _sums(self, space: Space) -> Sums:
+    def _by_position(self, space: Space) -> dict[int, float]:
+        """The weights that are not 0."""
         names = space.variables.names
         if isinstance(self.weights, Mapping):
-            by_position = dict(zip(_positions(self.weights, space), self.weights.values()))
+            given = dict(zip(_positions(self.weights, space), self.weights.values()))
         elif len(self.weights) == len(names):
-            by_position = dict(enumerate(self.weights))
+            given = dict(enumerate(self.weights))
         else:
             raise InputError(f"Linear has {len(self.weights)} weights for {len(names)} variables; a dict names some")
+        weights = {}
+        for variable, weight in given.items():
+            is_flag = isinstance(weight, np.bool_)
+            weights[variable] = float(weight) if is_flag else real_number(f"the weight of {names[variable]!r}", weight)
+        return {variable: weight for variable, weight in weights.items() if weight}
+
+    def _sums(self, space: Space) -> Sums:
+        by_position = self._by_position(space)
         check_limit("states in a constraint", space.variables.cardinalities[list(by_position)].sum(), MOST_LITERALS)
         variables: list[int] = []
         states: list[int] = []
         weights: list[float] = []
-        for variable, given in by_position.items():
-            is_flag = isinstance(given, bool | np.bool_)
-            weight = float(given) if is_flag else real_number(f"the weight of {names[variable]!r}", given)
-            for state, value in enumerate(space.values(variable) if weight else []):
-                if not isinstance(value, Real | np.bool_) or not math.isfinite(weight * float(value)):
-                    raise InputError(f"Linear needs numbers, but {names[variable]!r} has the state {value!r}")
+        for variable, weight in by_position.items():
+            for state, value in enumerate(space.values(variable)):
+                if not isinstance(value, Real | np.bool_) or not math.isfinite(value):
+                    name = space.variables.names[variable]
+                    raise InputError(f"Linear needs numbers, but {name!r} has the state {value!r}")
                 variables.append(variable)
                 states.append(state)
                 weights.append(weight * float(value))
+        if not sum(map(abs, weights)) < _LARGEST_SUM:
+            raise InputError("the terms of Linear can add up to more than a float holds; scale them down")
         return _row(variables, states, weights, self.lower, self.upper)
 
 

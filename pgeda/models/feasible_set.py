@@ -25,6 +25,7 @@ Constraint: TypeAlias = Linear | Count | AllDifferent | ADF | Predicate
 Constraints: TypeAlias = Iterable[Constraint] | Constraint | None
 
 LARGEST_TABULATED = 4096  # Points. In a space this small a predicate is asked once for each, and becomes a table.
+_LARGEST_TABULATED_IF_KNOWN = 2**16  # There the table also allows a proof.
 LARGEST_LISTED = 2**20
 _POINTS_AT_ONCE = 4096
 
@@ -54,16 +55,21 @@ def _forbidding_part(function: ADF, space: Space) -> Terms:
 class FeasibleSet:
     """The points of a space that meet all constraints."""
 
-    def __init__(self, space: Space, constraints: list[Constraint]) -> None:
+    def __init__(self, space: Space, constraints: list[Constraint], is_known: bool = False) -> None:
         self.space = space
         self.predicates: list[Predicate] = []
-        self.forbidding = adf_over(space.variables, [], []).terms
+        self._linear: dict[int, Linear] = {}  # By row.
+        forbidding = [adf_over(space.variables, [], []).terms]
         rows = []
+        row_count = 0
         for constraint in constraints:
             if isinstance(constraint, Linear | Count | AllDifferent):
+                if isinstance(constraint, Linear):
+                    self._linear[row_count] = constraint
                 rows.append(constraint._sums(space))
+                row_count += rows[-1].rows
             elif isinstance(constraint, ADF):
-                self.forbidding = join_terms(self.forbidding, _forbidding_part(constraint, space))
+                forbidding.append(_forbidding_part(constraint, space))
             elif callable(constraint) and not isinstance(constraint, type):
                 self.predicates.append(constraint)
             else:
@@ -72,17 +78,19 @@ class FeasibleSet:
                 )
         check_limit("states in all constraints", sum(len(row.weight) for row in rows), MOST_LITERALS)
         self.sums = Sums.joined(rows)
-        if self.predicates and space.size <= LARGEST_TABULATED:
+        self.forbidding = join_terms(*forbidding)
+        self._stated = (self.forbidding, self.predicates)
+        if self.predicates and space.size <= (_LARGEST_TABULATED_IF_KNOWN if is_known else LARGEST_TABULATED):
             self._tabulate_predicates()
 
     @classmethod
-    def of(cls, space: Space, constraints: Constraints) -> FeasibleSet | None:
-        """None if there is no constraint."""
+    def of(cls, space: Space, constraints: Constraints, is_known: bool = False) -> FeasibleSet | None:
+        """None if there is no constraint. `is_known` is about the function."""
         if constraints is None:
             return None
         is_single = isinstance(constraints, ADF | str) or not isinstance(constraints, Iterable)
         listed: list[Any] = [constraints] if is_single else list(constraints)  # type: ignore[arg-type]
-        return cls(space, listed) if listed else None
+        return cls(space, listed, is_known) if listed else None
 
     def _tabulate_predicates(self) -> None:
         variables = self.space.variables
@@ -93,14 +101,32 @@ class FeasibleSet:
         self.predicates = []
 
     def allows(self, points: np.ndarray) -> np.ndarray:
-        """For each point of a population. A predicate sees only the points that meet all before it."""
-        is_allowed = self.sums.hold(points)
-        if len(self.forbidding.values) or self.forbidding.constant:
-            is_allowed &= evaluate(self.forbidding, points) > -np.inf
-        for predicate in self.predicates:
+        """For each point of a population."""
+        return self._also_meet(self.sums.hold(points), Points(points), self.forbidding, self.predicates)
+
+    def allows_given(self, points: Points) -> np.ndarray:
+        """The same for a user's points. `Linear` and the predicates judge a value off its grid as it is."""
+        if points.off_grid is None:
+            return self.allows(points.states)
+        totals = self.sums.totals(points.states)
+        for row, constraint in self._linear.items():
+            weights = constraint._by_position(self.space)
+            for position, values in enumerate(points.off_grid):
+                for variable, value in (values or {}).items():
+                    step = self.space.values(variable)[points.states[variable, position]]
+                    totals[row, position] += weights.get(variable, 0.0) * (value - step)
+        return self._also_meet(self.sums.are_met_by(totals), points, *self._stated)
+
+    def _also_meet(
+        self, is_allowed: np.ndarray, points: Points, forbidding: Terms, predicates: list[Predicate]
+    ) -> np.ndarray:
+        """A predicate sees only the points that meet all before it."""
+        if len(forbidding.values) or forbidding.constant:
+            is_allowed &= evaluate(forbidding, points.states) > -np.inf
+        for predicate in predicates:
             candidates = np.flatnonzero(is_allowed)
             for part in slices(len(candidates), _POINTS_AT_ONCE):
-                arguments = self.space.arguments(Points(points[:, candidates[part]]))
+                arguments = self.space.arguments(points.part(candidates[part]))
                 is_allowed[candidates[part]] = [_verdict(predicate, point) for point in interruptible(arguments)]
         return is_allowed
 

@@ -7,6 +7,7 @@ miss them share one.
 
 import math
 from collections.abc import Hashable
+from itertools import count, islice
 
 import numpy as np
 
@@ -78,7 +79,9 @@ def with_running_sums(function: ADF, sums: Sums, most_entries: float = MOST_ENTR
     for row in range(sums.rows):
         chains.add(_addends(sums, row, own.cardinalities), sums.lower[row] - slack[row], sums.upper[row] + slack[row])
     new_sizes = chains.sizes[len(own) :]
-    names: list[Hashable] = [f"{SUM_PREFIX}{number}" for number in range(len(new_sizes))]
+    taken = set(own.names)  # The function may be a model that has such variables already.
+    unused = (name for number in count() if (name := f"{SUM_PREFIX}{number}") not in taken)
+    names: list[Hashable] = list(islice(unused, len(new_sizes)))
     states: list[list[Hashable]] = [list(range(size)) for size in new_sizes]
     variables = Variables(chains.sizes, own.names + names, own.states + states)
     terms = function.terms._replace(cardinalities=variables.cardinalities)

@@ -15,8 +15,11 @@ from pgeda._core.pacing import stretches
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-# Of the largest weight or bound in a row. With it 0.1 + 0.2 is at most 0.3, and whole numbers to a billion are exact.
-RELATIVE_ROUNDING = 1e-10
+# Whole numbers are exact. Any other may be off by this share, so that 0.1 + 0.2 is at most 0.3, and so are three thirds
+# from a grid of twelve digits.
+_RELATIVE_ROUNDING = 1e-10
+_RELATIVE_ADDITION_ERROR = 1e-15
+_LARGEST_EXACT_SUM = 2.0**53
 _WORK_PER_LITERAL = 4
 
 
@@ -59,10 +62,13 @@ class Sums(NamedTuple):
     @property
     def slack(self) -> np.ndarray:
         """For each row, by how much rounding may take its sum past a bound."""
+        sizes = np.abs(self.weight)
         bounds = np.abs([self.lower, self.upper])
-        largest = np.where(np.isfinite(bounds), bounds, 0.0).max(axis=0)
-        np.maximum.at(largest, self.row, np.abs(self.weight))
-        return RELATIVE_ROUNDING * largest
+        largest_fraction = np.where(bounds != np.floor(bounds), bounds, 0.0).max(axis=0)
+        np.maximum.at(largest_fraction, self.row, np.where(sizes != np.floor(sizes), sizes, 0.0))
+        most = np.bincount(self.row, sizes, self.rows)
+        is_exact = (largest_fraction == 0) & (most < _LARGEST_EXACT_SUM)
+        return np.where(is_exact, 0.0, _RELATIVE_ROUNDING * largest_fraction + _RELATIVE_ADDITION_ERROR * most)
 
     def totals(self, points: np.ndarray) -> np.ndarray:
         """Each row's sum at each point of a population."""
@@ -76,7 +82,9 @@ class Sums(NamedTuple):
 
     def hold(self, points: np.ndarray) -> np.ndarray:
         """Whether each point of a population meets every row."""
-        totals = self.totals(points)
+        return self.are_met_by(self.totals(points))
+
+    def are_met_by(self, totals: np.ndarray) -> np.ndarray:
         slack = self.slack
         return ((totals >= (self.lower - slack)[:, None]) & (totals <= (self.upper + slack)[:, None])).all(axis=0)
 

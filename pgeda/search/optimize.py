@@ -125,7 +125,7 @@ def maximize(
     if ioh.is_problem(function):
         ioh.check_sense(function, sense)
     own_space = space_of(objective)
-    feasible = FeasibleSet.of(own_space, constraints)
+    feasible = FeasibleSet.of(own_space, constraints, is_known=isinstance(objective, ADF))
     start = read_initial(initial, own_space, settings.sign, feasible)
     with ExitStack() as stack:
         log = None

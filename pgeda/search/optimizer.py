@@ -112,7 +112,7 @@ class Optimizer:
         if ioh.is_problem(function):
             ioh.check_sense(function, sense)
         own_space = as_space(n, cardinalities, space) if objective is None else space_of(objective)
-        feasible = FeasibleSet.of(own_space, constraints)
+        feasible = FeasibleSet.of(own_space, constraints, is_known=isinstance(objective, ADF))
         start = read_initial(initial, own_space, settings.sign, feasible)
         own_seed = fresh_seed() if seed is None else int(seed)
         self._log = (

@@ -56,7 +56,7 @@ def read_initial(initial: UserPoints | None, space: Space, sign: int, feasible: 
     try:
         points = space.encode(initial)
         if not is_frame(initial) or not points.size or _unmeasured(initial, space):
-            if feasible is not None and not (is_allowed := feasible.allows(points.states)).all():
+            if feasible is not None and not (is_allowed := feasible.allows_given(points)).all():
                 raise InputError(f"{space.shown(points, int(is_allowed.argmin()))} breaks a constraint")
             return Start(points, nothing, nothing)
         scores = as_scores(read_values(initial["value"], points, space), sign, points, space)  # type: ignore[call-overload]
@@ -172,7 +172,7 @@ def check_function(logged: Rows, evaluator: Evaluator, runner: Runner) -> list[t
     """Evaluate a few logged points again, and refuse a function that has changed. Returns the new readings."""
     finite = np.flatnonzero(np.isfinite(logged.values))
     if runner.context.feasible is not None:
-        finite = finite[runner.context.feasible.feasible.allows(logged.points.states[:, finite])]
+        finite = finite[runner.context.feasible.feasible.allows_given(logged.points.part(finite))]
     if not len(finite):
         return []
     room = runner.budget - logged.size

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pgeda._core.checks import one_of, real_number, whole_number
+from pgeda._core.compiled import compile_seconds
 from pgeda._core.deadline import OutOfTime, time_limit
 from pgeda.inference.sampling import ancestral
 from pgeda.interop.functions import unusable_value
@@ -138,6 +139,15 @@ class Runner:
         self._known = known
         self._is_black_box = capacity is not FOR_KNOWN
 
+    @property
+    def deadline(self) -> float:
+        """On the clock `perf_counter`. Compiling puts it off, so that a first run does as well as a later one."""
+        return self._deadline_without_compiling + compile_seconds()
+
+    @deadline.setter
+    def deadline(self, moment: float) -> None:
+        self._deadline_without_compiling = moment - compile_seconds()
+
     def ask(self, count: int | None = None, most: float = math.inf) -> list[Proposal]:
         """`count` points, or else those that the search needs next; never more than `most` or the budget allows."""
         room = min(count or math.inf, most, self.budget - self.archive.evaluations)
@@ -173,7 +183,7 @@ class Runner:
         """Points that break a constraint go back to the search as forbidden."""
         refused = 0
         while (proposal := self._next_unchecked(count)) is not None and self._feasible is not None:
-            is_allowed = self._feasible.allows(proposal.points.states)
+            is_allowed = self._feasible.allows_given(proposal.points)
             if is_allowed.all():
                 break
             broken = proposal.part(np.flatnonzero(~is_allowed))
@@ -230,7 +240,7 @@ class Runner:
     def add(self, proposal: Proposal, scores: np.ndarray, counted: bool = True) -> None:
         """Record values, new or from an earlier run, and pass them on to the search."""
         if self._feasible is not None and proposal.request is None:  # The user's own may break a constraint.
-            scores = np.where(self._feasible.allows(proposal.points.states), scores, -np.inf)
+            scores = np.where(self._feasible.allows_given(proposal.points), scores, -np.inf)
         seen = self.archive.record(proposal.points, scores, proposal.origin, proposal.generation, counted)
         # The search is not told of the checks of a resumed run, so that it goes on as it would have.
         is_check = proposal.request is None and proposal.origin == Origin.REPEAT

@@ -58,7 +58,8 @@ class ConstrainedAnnealer:
         if start is not None:
             points = np.repeat(start[:, None], _CHAINS, axis=1)
             for beta, next_beta in zip(self._betas, [*self._betas[1:], np.inf]):
-                points = self._chains.advanced(points, beta, self._sweeps)
+                moved = self._chains.advanced(points, beta, self._sweeps)
+                points = np.where(self._draws.feasible.sums.hold(moved), moved, points)  # Running sums may drift.
                 values = self.function.evaluate(points)
                 self._steps += 1
                 yield Step(points, values, beta)

@@ -1,10 +1,13 @@
 """Draws that meet a run's constraints: by rejection while that is quick, and else from chains that keep them."""
 
+import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from pgeda._core.arrays import take
+from pgeda._core.pacing import slices
 from pgeda._core.streams import random_stream
 from pgeda.inference.sampling import ancestral
 from pgeda.inference.sampling.constrained import ConstrainedChains, Moves
@@ -16,7 +19,10 @@ from pgeda.models.terms import Terms, join_terms
 _REJECTION_ROUNDS = 4
 _LEAST_ACCEPTED_SHARE = 0.1  # Below it, chains are quicker than rejection.
 _SWEEPS = 4  # From one feasible point to a draw that is nearly independent of it.
-_BURN_IN = 50  # Sweeps from the first feasible point, which a solver leaves at an extreme.
+_BURN_IN = 20  # Sweeps from a point that a solver or a repair has left at an extreme.
+_REPAIR_SWEEPS = 200
+_MOST_FAILED_REPAIRS = 16  # In a row. After that, chains only go on from where the last one stopped.
+_QUICK_PROPOSALS = 4e6
 # A predicate cannot guide a chain, and a tight one rejects any long move. So short ones follow, each judged alone.
 _SHORT_MOVES = 8
 _SHORT_MOVE = 3  # Proposals.
@@ -58,6 +64,7 @@ class FeasibleDraws:
         self.feasible = feasible
         self.moves = Moves(feasible.sums, feasible.forbidding)
         self._walkers: np.ndarray | None = None
+        self._failed_repairs = 0
 
     def chains(self, terms: Terms | None, rng: np.random.Generator) -> FeasibleChains:
         """Under some terms times the constraints, or with None under the constraints alone."""
@@ -87,8 +94,9 @@ class FeasibleDraws:
         chains = self.chains(None, rng)
         if self._walkers is None:
             self._walkers = chains.advanced(self.point[:, None], 0.0, _BURN_IN)
-        start = self._walkers[:, -1]
-        traced = self._accepted(lambda size: chains.factors.trace(start, size, 0.0, _SWEEPS), count - points.shape[1])
+        traced = self._accepted(
+            partial(self._traced, chains.factors, self._walkers[:, -1], rng), count - points.shape[1]
+        )
         points = np.concatenate([points, traced], axis=1)
         if points.shape[1] < count:  # A predicate rejects nearly all.
             starts = take(self._walkers, rng.integers(self._walkers.shape[1], size=count - points.shape[1]))
@@ -97,6 +105,24 @@ class FeasibleDraws:
             points = np.concatenate([points, starts], axis=1)
         self._walkers = points.copy()
         return points
+
+    def _traced(self, chains: ConstrainedChains, start: np.ndarray, rng: np.random.Generator, count: int) -> np.ndarray:
+        """Feasible points may lie on islands that no move joins. So each short chain starts afresh, if it can."""
+        uniform = Network.uniform(self.feasible.space.variables)
+        traces = []
+        for part in slices(count, math.isqrt(count)):
+            if self._failed_repairs < _MOST_FAILED_REPAIRS:
+                fresh = chains.repaired(ancestral.draw(uniform, 1, rng)[:, 0], _REPAIR_SWEEPS * chains.work_per_sweep)
+                self._failed_repairs = self._failed_repairs + 1 if fresh is None else 0
+                start = start if fresh is None else chains.trace(fresh, 1, 0.0, _BURN_IN)[:, 0]
+            traces.append(chains.trace(start, part.stop - part.start, 0.0, _SWEEPS))
+            start = traces[-1][:, -1]
+        return np.concatenate(traces, axis=1)
+
+    @property
+    def quick_draws(self) -> int:
+        """How many uniform points take some tenths of a second."""
+        return int(_QUICK_PROPOSALS / (_SWEEPS * self.moves.sweep * (1 + self.moves.detours_per_sweep)))
 
     def restricted(
         self,

@@ -58,9 +58,13 @@ def centred_contrasts(rows: Rows) -> Contrasts:
     return Contrasts(tables)
 
 
-def precisions(terms: list[Term], ridge: float) -> np.ndarray:
-    """Of the Gaussian prior on each weight, which keeps it finite where a cell has no count."""
-    return np.array([ridge * _SINGLE_RIDGE_SHARE if len(term) == 1 else ridge for term in terms])
+def precisions(contrasts: Contrasts, terms: list[Term], ridge: float) -> np.ndarray:
+    """Of the Gaussian prior on each weight, which keeps it finite where a cell has no count.
+
+    Each of a variable's own terms adds to the log weight of every state, so with many states each gets a tighter prior.
+    """
+    own_terms = np.diff(contrasts.start)[contrasts.variable].tolist()
+    return ridge * np.array([_SINGLE_RIDGE_SHARE * own_terms[term[0]] if len(term) == 1 else 1.0 for term in terms])
 
 
 class Conditional:
@@ -208,7 +212,7 @@ class Conditionals:
             conditional = Conditional(self._rows, self.contrasts, variable, own)
             self._conditionals[variable] = conditional
             self._estimates[variable], self._probabilities[variable] = conditional.fitted(
-                start, precisions(own, self._ridge)
+                start, precisions(self.contrasts, own, self._ridge)
             )
 
     def residuals(self) -> Residuals:

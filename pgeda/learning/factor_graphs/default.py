@@ -10,12 +10,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from pgeda._core.checks import one_of, random_generator, real_number, require_distinct, whole_number
+from pgeda._core.errors import InputError
 from pgeda._core.limits import MAX_LEARNED_VARIABLES, check_limit
 from pgeda._core.pacing import interruptible
 from pgeda._core.sets import SetIndex, maximal_sets, parts_of
@@ -254,5 +255,8 @@ def learn_factor_graph(
     sample = Sample.of_frame(frame, states)
     if scopes is None:
         return learn_factors(sample, max_order, false_alarms, ridge, fit, use_network, seed).function.boltzmann()
+    for scope in scopes:
+        if isinstance(scope, str) or not isinstance(scope, Iterable):
+            raise InputError(f"scopes must be a list of lists of variables, but holds {scope!r}")
     positions = [[sample.variables.index(variable) for variable in scope] for scope in scopes]
     return fit_factors(sample, positions, ridge, fit, seed).boltzmann()

@@ -110,7 +110,7 @@ def fit_jointly(rows: Rows, contrasts: Contrasts, terms: list[Term], start: np.n
         if fit == "exact":
             plan = Elimination(tables, np.full(len(rows.variables), -1))
         pseudo_likelihood = _PseudoLikelihood(rows, contrasts, terms)
-        prior = precisions(terms, ridge)
+        prior = precisions(contrasts, terms, ridge)
         if plan is None:  # The pseudo-likelihood counts a term once for each of its variables, and so does its prior.
             prior *= [len(term) for term in terms]
         likelihood = pseudo_likelihood if plan is None else _exact_likelihood(rows, to_tables, plan)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pgeda.models.feasible_set import LARGEST_LISTED
 from pgeda.models.variables import lopsided_points, random_points
 from pgeda.search.black_box.discovery import Discovery
 from pgeda.search.black_box.mixing import Mixing
@@ -133,7 +134,7 @@ class BlackBoxSearch:
             yield self._scattered(max(_FIRST_POINTS, self._context.batch or 0) - archive.size)
         while self._scatter.is_flat:
             if self._is_exhausted():
-                return "converged"
+                return self._reason_of_exhaustion()
             if self._is_stalled():
                 return "stalled"
             self._started_flat = archive.size >= FLAT_START
@@ -207,7 +208,7 @@ class BlackBoxSearch:
             while self._noise.can_check:
                 yield from self._noise.check()
             if self._is_exhausted() and not self._noise.is_present:
-                return "converged"
+                return self._reason_of_exhaustion()
             if self._is_stalled():
                 return "stalled"
             if self._mixing.idle_cycles > _MOST_IDLE_CYCLES:
@@ -220,6 +221,11 @@ class BlackBoxSearch:
     def _is_exhausted(self) -> bool:
         """Whether every point has been evaluated or is out."""
         return self._has_no_spare or self._archive.distinct_points >= self._scatter.size
+
+    def _reason_of_exhaustion(self) -> str:
+        """Under constraints a large space may hold feasible points that no draw has met."""
+        context = self._context
+        return "stalled" if context.feasible is not None and context.space.size > LARGEST_LISTED else "converged"
 
     def _is_stalled(self) -> bool:
         context = self._context

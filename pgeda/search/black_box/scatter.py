@@ -77,7 +77,8 @@ class Scatter:
         if self._feasible is not None and self._space.size <= LARGEST_TABULATED:
             return self._everything(rng)
         if self._feasible is not None:
-            return self._feasible.uniform(min(count * _FEASIBLE_GROWTH**attempt, max(count, SMALL_SPACE)), rng)
+            most = max(count, min(SMALL_SPACE, self._feasible.quick_draws))
+            return self._feasible.uniform(min(count * _FEASIBLE_GROWTH**attempt, most), rng)
         if self._archive.size >= FLAT_START and self.is_flat:
             return lopsided_points(self._space.variables, count * _GROWTH**attempt, rng)
         return self._balanced(count * _GROWTH**attempt, rng)
