@@ -6,6 +6,7 @@ import math
 import pytest
 
 import pgeda
+from pgeda.io.files import read_model
 
 TEXT = "MARKOV 2 2 2 2 1 0 2 0 1 2 0 2 4 3 0.5 0 2"
 
@@ -15,9 +16,7 @@ def test_entries_are_logs_even_if_none_is_negative(tmp_path, name):
     (tmp_path / name).write_bytes(lzma.compress(TEXT.encode()) if name.endswith("xz") else TEXT.encode())
     result = pgeda.maximize(pgeda.read_problem(tmp_path / name))
     assert (result.value, result.x.tolist(), result.proved) == (4, [1, 1], True)
-    assert pgeda.load_model(tmp_path / name).get_partition_function() == pytest.approx(
-        sum(map(math.exp, [3, 0.5, 2, 4]))
-    )
+    assert read_model(tmp_path / name)([0, 1]) == 0.5
 
 
 def test_the_format_overrides_the_name_and_evidence_applies(tmp_path):

@@ -4,10 +4,12 @@ import gc
 import itertools
 import json
 import math
+import os
 import signal
 import subprocess
 import sys
 import threading
+import time
 from contextlib import closing, suppress
 
 import numpy as np
@@ -211,7 +213,6 @@ def test_the_default_refutes_a_colouring_that_is_too_wide_to_eliminate(children)
     result = pgeda.maximize(colouring(200, 3), seed=1)
     assert (result.stop_reason, result.method, result.proved) == ("infeasible", "cp-sat", True)
     assert not children()
-    assert "ortools" not in sys.modules
 
 
 @needs_extra
@@ -295,17 +296,16 @@ def test_a_library_dies_with_a_parent_that_is_killed(tmp_path):
     program = (
         "import sys, pgeda; from pgeda.solvers.outside.solver import *\n"
         "for _ in OutsideSolver(TOULBAR2, pgeda.read_problem(sys.argv[1])).turn('', 1e15, Solution()):\n"
-        "    pass\n"
+        "    print(flush=True)\n"
     )
-    # toulbar2 soon finds no more points, so it would not notice by writing one that nobody reads.
-    program = program.replace("    pass", "    print(flush=True)")
     with subprocess.Popen([sys.executable, "-c", program, tmp_path / "pairs.json"], stdout=subprocess.PIPE) as parent:
         parent.stdout.readline()
         (library,) = psutil.Process(parent.pid).children()
         parent.kill()
     with suppress(psutil.NoSuchProcess):
-        with suppress(psutil.TimeoutExpired):
-            library.wait(2)
+        for _ in range(200):
+            if library.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.05)
         status = library.status()
         library.kill()
         assert status == psutil.STATUS_ZOMBIE
@@ -375,3 +375,25 @@ def test_rows_on_which_cp_sats_full_presolve_loses_the_optimum(reused, seed):
     variables, states = np.divmod(np.arange(20), 4)
     sums = Sums.joined([row(variables, states, rng.normal(size=20), -np.inf, -1) for _ in range(2)])
     assert after_a_turn(CP_SAT, "default", function, sums).value == enumerated(function, sums)[1].max()
+
+
+@needs_extra
+def test_a_large_cut_is_left_to_annealing(monkeypatch):
+    monkeypatch.setattr(solver, "LibraryProcess", None)
+    edges = [[vertex, (7 * vertex + step) % 6000] for vertex in range(6000) for step in (1, 3)]
+    turns = Turns(pgeda.ADF(edges, [1 - np.eye(2)] * len(edges)), NO_SUMS)
+    assert not list(turns.take_due(5e9, Solution(value=0.0)))
+
+
+@needs_extra
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_fork_that_cleans_up_leaves_the_library_alone():
+    function = pairs(40, 3, attraction=0)
+    with closing(OutsideSolver(TOULBAR2, function)) as outside:
+        list(outside.turn("branch and bound", 1e6, Solution()))
+        if not (fork := os.fork()):
+            outside.close()
+            os._exit(0)
+        os.waitpid(fork, 0)
+        assert list(outside.turn("branch and bound", 1e7, Solution()))

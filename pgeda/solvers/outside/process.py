@@ -1,8 +1,7 @@
 """A library in a process of its own, which can be ended at any moment.
 
 Neither library is fit to run in the user's process. toulbar2 keeps Python's lock while it searches, has global state,
-installs signal handlers, prints, and can exit. CP-SAT aborts on a failed check, and looks at no limit for seconds
-while it loads a large model.
+prints, and crashes on some valid input. CP-SAT takes over Ctrl-C, and a large model takes seconds to build.
 """
 
 import os
@@ -12,7 +11,7 @@ import sys
 import tempfile
 import weakref
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import IO
@@ -30,38 +29,48 @@ class LibraryError(Exception):
     """The library's process did not start, or ended without an answer."""
 
 
-def _end(process: subprocess.Popen, requests: SimpleQueue, log: IO[bytes]) -> None:
-    requests.put(None)
-    process.kill()  # In a fork of the user's process this does nothing, since `process` is no child of that.
-    process.wait()
-    log.close()
+def _start(module: str, log: IO[bytes], stack: ExitStack) -> subprocess.Popen:
+    """Start the process, and leave on the stack what ends it."""
+    lifeline: tuple[int, ...] = ()
+    if sys.platform == "linux":  # A pipe that is never written to. See `serving.py`.
+        theirs, ours = os.pipe()
+        stack.callback(os.close, theirs)
+        stack.callback(os.close, ours)
+        lifeline = (theirs,)
+    environment = os.environ | {
+        "PYTHONPATH": os.pathsep.join(os.path.abspath(folder) for folder in sys.path),
+        "OMP_NUM_THREADS": "1",
+        "OPENBLAS_NUM_THREADS": "1",
+    }
+    process = subprocess.Popen(
+        [sys.executable or "", "-P", "-m", f"{__package__}.serving", module, *map(str, lifeline)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=log,
+        pass_fds=lifeline,
+        env=environment,
+        start_new_session=True,  # Ctrl-C is for the user's process, which then ends this one.
+    )
+    stack.callback(process.wait)
+    stack.callback(process.kill)  # In a fork of the user's process this does nothing, since it is no child of that.
+    return process
 
 
 class LibraryProcess:
     """Serves requests with the class `Search` of a module of this package, until it is closed or dropped."""
 
     def __init__(self, module: str) -> None:
-        environment = os.environ | {
-            "PYTHONPATH": os.pathsep.join(os.path.abspath(folder) for folder in sys.path),
-            "OMP_NUM_THREADS": "1",
-            "OPENBLAS_NUM_THREADS": "1",
-        }
-        try:
-            self._log = tempfile.TemporaryFile()  # noqa: SIM115
-            self._process = subprocess.Popen(
-                [sys.executable or "", "-P", "-m", f"{__package__}.serving", module],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=self._log,
-                env=environment,
-                start_new_session=True,  # Ctrl-C is for the user's process, which then ends this one.
-            )
-        except OSError as error:
-            raise LibraryError(str(error)) from error
         self._requests: SimpleQueue[Request | None] = SimpleQueue()
         self._answers: SimpleQueue[np.ndarray | Outcome | None] = SimpleQueue()
-        Thread(target=_relay, args=(self._process, self._requests, self._answers), daemon=True).start()
-        self.close = weakref.finalize(self, _end, self._process, self._requests, self._log)
+        stack = ExitStack()
+        stack.callback(self._requests.put, None)
+        self.close = weakref.finalize(self, stack.close)
+        try:
+            self._log = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            process = _start(module, self._log, stack)
+        except OSError as error:
+            raise LibraryError(str(error)) from error
+        Thread(target=_relay, args=(process, self._requests, self._answers), daemon=True).start()
 
     def ask(self, request: Request) -> Iterator[np.ndarray | Outcome]:
         """Each point as it is found, and then the outcome."""

@@ -4,39 +4,33 @@ import importlib
 import os
 import pickle
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from pgeda.solvers.outside.messages import send_outcome
 
 
-@contextmanager
-def _ending_with_parent() -> Iterator[None]:
-    """If the parent is killed, its pipe closes, and Linux then ends this process with SIGIO.
+def _end_with_parent(lifeline: int) -> None:
+    """If the parent is killed, its end of this pipe closes, and Linux then ends this process with SIGIO.
 
-    A watching thread would not do, since toulbar2 lets none run. Elsewhere the process ends with its turn.
+    A watching thread would not do, since toulbar2 lets none run. On other systems the process ends with its turn.
     """
-    if sys.platform != "linux":
-        yield
-        return
     import fcntl
 
-    flags = fcntl.fcntl(sys.stdin, fcntl.F_GETFL)
-    fcntl.fcntl(sys.stdin, fcntl.F_SETOWN, os.getpid())
-    fcntl.fcntl(sys.stdin, fcntl.F_SETFL, flags | os.O_ASYNC)
-    yield
-    fcntl.fcntl(sys.stdin, fcntl.F_SETFL, flags)
+    fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
 
 
 def serve(module: str) -> None:
-    while sys.stdin.buffer.peek(1):
-        request = pickle.load(sys.stdin.buffer)
-        with _ending_with_parent():
-            if request.costs is not None:
-                search = importlib.import_module(f"{__package__}.{module}").Search(request.costs)
-            outcome = search.run(request)
-        send_outcome(outcome)
+    while True:
+        try:
+            request = pickle.load(sys.stdin.buffer)
+        except EOFError:
+            return
+        if request.costs is not None:
+            search = importlib.import_module(f"{__package__}.{module}").Search(request.costs)
+        send_outcome(search.run(request))
 
 
 if __name__ == "__main__":
+    if len(sys.argv) > 2:
+        _end_with_parent(int(sys.argv[2]))
     serve(sys.argv[1])

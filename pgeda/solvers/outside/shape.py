@@ -1,5 +1,6 @@
 """Which complete searches suit a problem, and what it costs to set each up. Work is about a nanosecond a unit."""
 
+from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from pgeda.solvers.outside.solver import CP_SAT, TOULBAR2, Library
 # Measured: to start a process and import the library, and to round, send, build and presolve a model.
 _CP_SAT_START = 5e8
 _CP_SAT_PER_CLAUSE = 20_000
+_CP_SAT_PER_ROW = 100_000
 _CP_SAT_PER_LITERAL = 2000
 _CP_SAT_PER_ENTRY = 400
 _TOULBAR2_START = 1.5e8
@@ -25,18 +27,23 @@ _GLANCE = 1e8  # Where there is little hope. It still finds out the problems tha
 _LONG_TURN = 5e9  # Where only CP-SAT can end the run. It forgets all between turns, so it should seldom need two.
 
 
-class Approach(NamedTuple):
-    """A library with one of its strategies. `start` is paid once for each library, and `set_up` in each turn.
+class Hope(Enum):
+    """What an approach promises before it is tried. The less, the longer it waits for its trial."""
 
-    One that `goes_first` need not wait until annealing has paid for its first turn.
-    """
+    SLIGHT = auto()
+    FAIR = auto()
+    BEST = auto()
+
+
+class Approach(NamedTuple):
+    """A library with one of its strategies. `start` is paid once for each library, and `set_up` in each turn."""
 
     library: Library
     strategy: str
     start: float
     set_up: float
     first_turn: float
-    goes_first: bool = False
+    hope: Hope = Hope.FAIR
 
 
 def _unusual_entries(terms: Terms) -> np.ndarray:
@@ -68,16 +75,17 @@ def approaches(terms: Terms, sums: Sums) -> list[Approach]:
     unusual = _unusual_entries(terms)[joins]
     literals = unusual @ arities[joins] + len(sums.weight) + terms.cardinalities.sum()
     set_up = _CP_SAT_PER_CLAUSE * unusual.sum() + _CP_SAT_PER_LITERAL * literals + _CP_SAT_PER_ENTRY * len(terms.values)
+    set_up += _CP_SAT_PER_ROW * sums.rows
     cores = Approach(CP_SAT, "cores", _CP_SAT_START, set_up, _SHORT_TURN + set_up)
     relaxation = cores._replace(strategy="relaxation")
     default = cores._replace(strategy="default")
     has_values = finite_ranges(terms) > 0
     if not has_values.any():  # Any allowed point will do, and annealing may well find one, so its wait is shorter.
-        return [default._replace(first_turn=_LONG_TURN / 2 + set_up, goes_first=True)]
+        return [default._replace(first_turn=_LONG_TURN / 2 + set_up, hope=Hope.BEST)]
     if sums.rows:
         # By default CP-SAT's relaxation leaves out clauses, and with them all that ties a product to its variables.
         first, second = (relaxation, default) if has_values[joins].any() else (default, relaxation)
-        return [first._replace(first_turn=_LONG_TURN + set_up, goes_first=True), second, cores]
+        return [first._replace(first_turn=_LONG_TURN + set_up, hope=Hope.BEST), second, cores]
 
     tables = Approach(TOULBAR2, "branch and bound", _TOULBAR2_START, _toulbar2_set_up(terms), _SHORT_TURN)
     if joins[terms_with_zeros(terms)].any() or joins[terms.is_indicator].any():
@@ -86,4 +94,5 @@ def approaches(terms: Terms, sums: Sums) -> list[Approach]:
         return [tables, cores]
     if terms.cardinalities.max() > 2:
         return [tables]
-    return [tables._replace(first_turn=_GLANCE)]  # Such as a spin glass or a cut, where annealing is at its best.
+    # Such as a spin glass or a cut, where annealing is at its best.
+    return [tables._replace(first_turn=_GLANCE, hope=Hope.SLIGHT)]

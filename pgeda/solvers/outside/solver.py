@@ -137,7 +137,8 @@ class OutsideSolver:
         totals = sums.totals(states[:, None])[:, 0]
         row = np.argmax(np.maximum(sums.lower - totals, totals - sums.upper) - sums.slack)
         scope = np.unique(sums.variable[sums.row == row])
-        ban = build_terms(self._terms.cardinalities, [len(scope)], scope, np.array([0.0, -np.inf]), states[scope])
+        arities = np.array([len(scope)])
+        ban = build_terms(self._terms.cardinalities, arities, scope, np.array([0.0, -np.inf]), states[scope])
         self._terms = join_terms(self._terms, ban)
         self._rounded = None
 

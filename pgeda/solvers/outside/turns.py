@@ -11,11 +11,12 @@ from functools import cached_property
 from pgeda.models.adf import ADF
 from pgeda.models.sums import Sums
 from pgeda.models.terms import upper_bound
-from pgeda.solvers.outside.shape import Approach, approaches
+from pgeda.solvers.outside.shape import Approach, Hope, approaches
 from pgeda.solvers.outside.solver import CP_SAT, TOULBAR2, OutsideSolver
 from pgeda.solvers.progress import Solution, Solving
 
 _ALLOWANCE = 2e9  # Work that trials may take before annealing has earned it: enough for one on a small problem.
+_SLIGHT_ALLOWANCE = 3e8  # Enough for a glance at a small problem.
 # Shares, as multiples of the annealer's work.
 _TRIALS_SHARE = 1.5
 _PAYING_SHARE = 3.0
@@ -76,22 +77,27 @@ class Turns:
             turn = yield from entrant.solver.turn(entrant.approach.strategy, entrant.next_turn, solution, entrant.turns)
             self.work += overhead + turn.work
             entrant.work += overhead + turn.work
-            if not entrant.turns and not entrant.approach.goes_first:
+            if not entrant.turns and entrant.approach.hope is not Hope.BEST:
                 self._trial_work += entrant.work
             entrant.turns += 1
             entrant.bound = min(entrant.bound, turn.bound)
             entrant.has_improved = solution.value - before >= _GOOD_PART * (solution.bound - before)
 
     def _is_due(self, entrant: _Entrant, annealing_work: float, solution: Solution) -> bool:
-        cost = entrant.overhead + entrant.next_turn
         if not entrant.turns:
-            cost = entrant.overhead if entrant.approach.goes_first else cost
-            return self._trial_work + cost <= _ALLOWANCE + _TRIALS_SHARE * annealing_work
+            return self._is_trial_due(entrant, annealing_work)
         if solution.value == -math.inf and entrant is self._entrants[0]:
             # There is nothing to judge by and nothing to lose, so the most hopeful goes on, and pays afterwards.
             return entrant.work <= _PAYING_SHARE * annealing_work
         share = _PAYING_SHARE if self._pays(entrant, solution) else _IDLE_SHARE
-        return entrant.work + cost <= share * annealing_work
+        return entrant.work + entrant.overhead + entrant.next_turn <= share * annealing_work
+
+    def _is_trial_due(self, entrant: _Entrant, annealing_work: float) -> bool:
+        hope = entrant.approach.hope
+        cost = entrant.overhead if hope is Hope.BEST else entrant.overhead + entrant.next_turn
+        if hope is Hope.SLIGHT:
+            return cost <= _SLIGHT_ALLOWANCE + _IDLE_SHARE * annealing_work
+        return self._trial_work + cost <= _ALLOWANCE + _TRIALS_SHARE * annealing_work
 
     def _pays(self, entrant: _Entrant, solution: Solution) -> bool:
         has_closed_gap = self._top - entrant.bound >= _MOST_OF_THE_GAP * (self._top - solution.value)
