@@ -27,7 +27,7 @@ SETTINGS = {
     "CP-SAT": [{}, {"optimize_with_core": True, "linearization_level": 0}],
 }
 TOULBAR2_SUFFIXES = {"uai": ".uai", "lg": ".LG", "cnf": ".cnf", "wcnf": ".wcnf"}
-START_AND_END_SECONDS = 1.0  # Of `pgeda solve` outside its search, beside reading.
+START_AND_END_SECONDS = 0.7  # Of `pgeda solve` outside its search, beside reading.
 SAME_VALUE = 1e-6
 
 

@@ -89,7 +89,7 @@ def approaches(terms: Terms, sums: Sums) -> list[Approach]:
 
     tables = Approach(TOULBAR2, "branch and bound", _TOULBAR2_START, _toulbar2_set_up(terms), _SHORT_TURN)
     if joins[terms_with_zeros(terms)].any() or joins[terms.is_indicator].any():
-        return [cores, tables, relaxation]
+        return [cores, relaxation, tables]
     if unusual.sum() < _SPARSE * np.diff(terms.table_start)[joins].sum():
         return [tables, cores]
     if terms.cardinalities.max() > 2:

@@ -23,10 +23,11 @@ _PAYING_SHARE = 3.0
 _IDLE_SHARE = 0.1
 _MOST_OF_THE_GAP = 0.5
 _GOOD_PART = 0.25  # Any search gains a little by polishing a point that annealing has not finished with.
+_FAR_CHEAPER = 2  # A trial may go ahead of a more hopeful one that costs so many times as much.
 _GROWTH = 3  # Of an approach's turns. Each starts afresh, so all before the last are lost, and should be few.
 
 
-@dataclass
+@dataclass(eq=False)
 class _Entrant:
     approach: Approach
     solver: OutsideSolver
@@ -42,6 +43,10 @@ class _Entrant:
     @property
     def overhead(self) -> float:
         return self.approach.set_up + (0.0 if self.solver.has_started else self.approach.start)
+
+    @property
+    def cost(self) -> float:
+        return self.overhead + self.next_turn
 
 
 class Turns:
@@ -90,11 +95,15 @@ class Turns:
             # There is nothing to judge by and nothing to lose, so the most hopeful goes on, and pays afterwards.
             return entrant.work <= _PAYING_SHARE * annealing_work
         share = _PAYING_SHARE if self._pays(entrant, solution) else _IDLE_SHARE
-        return entrant.work + entrant.overhead + entrant.next_turn <= share * annealing_work
+        return entrant.work + entrant.cost <= share * annealing_work
 
     def _is_trial_due(self, entrant: _Entrant, annealing_work: float) -> bool:
+        earlier = self._entrants[: self._entrants.index(entrant)]
+        waiting = [other for other in earlier if not other.turns and not other.solver.has_failed]
+        if any(other.cost < _FAR_CHEAPER * entrant.cost for other in waiting):
+            return False
         hope = entrant.approach.hope
-        cost = entrant.overhead if hope is Hope.BEST else entrant.overhead + entrant.next_turn
+        cost = entrant.overhead if hope is Hope.BEST else entrant.cost
         if hope is Hope.SLIGHT:
             return cost <= _SLIGHT_ALLOWANCE + _IDLE_SHARE * annealing_work
         return self._trial_work + cost <= _ALLOWANCE + _TRIALS_SHARE * annealing_work
