@@ -161,7 +161,7 @@ def test_weights_fade():
     f = clauses([[1, 2], [1, -2], [-1, 2], [-1, -2]], [1.0] * 4)
     weighting = Weighting(searchable(f))
     state = walk.start_walk(nogoods_of(f.terms), np.zeros(2, int), np.ones(4))
-    weighting._walk_on(state, SimpleNamespace(boldness=1.0, memory=10), 10**5)
+    weighting._walk_on(state, SimpleNamespace(boldness=1.0, memory=10, inertia=1), 10**5)
     assert 4 < state.weight.sum() < 100
 
 

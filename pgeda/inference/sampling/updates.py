@@ -17,6 +17,11 @@ from pgeda.models.terms import Terms, term_of_slot, terms_with_zeros
 LARGEST_TERM_BLOCK = 64  # Joint states. A block's update costs in proportion to them.
 _LARGEST_FLOAT32_FIELD = 300.0  # Up to here float32 gets a field right to about 1e-4.
 
+# What `work_per_lane` leaves out, in table look-ups.
+_FULL_LANES = 64  # It was measured with so many. Fewer save less than their share,
+_OVERHEAD_LANES = 32  # as if there were always so many more.
+_WORK_PER_SLOT_READ = 5  # Tables read a term's other variables one by one, which tells where scopes are long.
+
 
 def forbidding_terms(terms: Terms, fixed: np.ndarray) -> np.ndarray:
     """The terms with a free variable that forbid something."""
@@ -78,6 +83,13 @@ class Updates:
         else:
             self._sweeper = TableSweeper(terms, joint.followed_by(singles))
         self.work_per_lane = self._sweeper.work_per_lane
+
+    def work(self, lanes: int) -> float:
+        """The cost of a sweep for so many points, in table look-ups."""
+        per_lane = self.work_per_lane
+        if isinstance(self._sweeper, TableSweeper):
+            per_lane += _WORK_PER_SLOT_READ * self.lookups_per_sweep / _FULL_LANES
+        return per_lane * _FULL_LANES * (lanes + _OVERHEAD_LANES) / (_FULL_LANES + _OVERHEAD_LANES)
 
     def run(self, points: np.ndarray, betas: float | np.ndarray, sweeps: int, stream: np.ndarray) -> None:
         """Advance each point of a population in place, at its own beta."""

@@ -10,8 +10,9 @@ from pgeda.inference.exact.links import Linked
 from pgeda.inference.sampling.penalties import largest_gains, softened
 from pgeda.inference.sampling.set_choice import Narrow, narrow_sets
 from pgeda.inference.sampling.set_moves import SetMove
-from pgeda.inference.sampling.updates import Updates, term_blocks
+from pgeda.inference.sampling.updates import LARGEST_TERM_BLOCK, Updates, term_blocks
 from pgeda.models.adf import ADF
+from pgeda.models.chains import LARGEST_EXPANDED_TABLE
 from pgeda.models.terms import Terms, term_of_slot, terms_with_zeros
 from pgeda.solvers.annealing.landscape import Landscape
 
@@ -22,6 +23,8 @@ _SWEEP_WORK_PER_CALL = 2e7
 _CHOOSING_SHARE = 0.25  # Of the work of the moves, for choosing further sets.
 _MOST_SETS = 60  # Each holds a copy of its terms. The oldest make way.
 _SETS_PER_COVER = (3, 12)  # Between these, it is about the number of a variable's neighbours.
+_LONGEST_UNLINKED = LARGEST_EXPANDED_TABLE.bit_length() - 1  # A longer clause becomes a chain of links.
+_SLOTS_PER_LINK = 4  # Its two more slots, and as much again for a chain's being left out as a whole.
 _NARROWS = (Narrow(), Narrow(6, 8, 4096))  # In turn: cheap sets, and large ones.
 
 # In table look-ups.
@@ -70,7 +73,8 @@ def block_terms(terms: Terms) -> np.ndarray:
     arities = np.diff(terms.scope_start)
     is_chosen = (arities > 2) & ~terms.is_indicator
     is_chosen[terms_with_zeros(terms)] = True
-    return np.flatnonzero(is_chosen & (arities > 1))
+    bits = np.bincount(term_of_slot(terms), np.log2(terms.cardinalities)[terms.scope], len(arities))
+    return np.flatnonzero(is_chosen & (arities > 1) & (bits <= np.log2(LARGEST_TERM_BLOCK)))
 
 
 class Sweeps:
@@ -120,8 +124,8 @@ class Sweeps:
         self._is_ready = True
 
     def work(self, lanes: int) -> float:
-        per_lane = self._guessed_work if self._updates is None else self._updates.work_per_lane
-        return self._landscape.lane_slowdown * lanes * per_lane
+        work = lanes * self._guessed_work if self._updates is None else self._updates.work(lanes)
+        return self._landscape.lane_slowdown * work
 
     @cached_property
     def _guessed_work(self) -> float:
@@ -157,6 +161,7 @@ class Sets:
         self._turn = 0
         self._credit = 0.0
         arities = np.diff(landscape.terms.scope_start)
+        self._slots = int(arities.sum() + _SLOTS_PER_LINK * arities[arities > _LONGEST_UNLINKED].sum())
         neighbours = arities @ (arities - 1) / np.count_nonzero(landscape.fixed < 0)
         self.per_cover = int(np.clip(neighbours, *_SETS_PER_COVER))
 
@@ -169,10 +174,10 @@ class Sets:
         return self._landscape.strict_terms
 
     def setup_work(self) -> float:
-        return 0.0 if self._moves else self._cover_work(self._landscape.terms)
+        return 0.0 if self._moves else self._cover_work()
 
-    def _cover_work(self, terms: Terms) -> float:
-        return self.per_cover * (_CHOICE_WORK_PER_SET + _CHOICE_WORK_PER_SLOT * len(terms.scope))
+    def _cover_work(self) -> float:
+        return self.per_cover * (_CHOICE_WORK_PER_SET + _CHOICE_WORK_PER_SLOT * self._slots)
 
     def prepare(self) -> None:
         if not self._moves:
@@ -187,7 +192,7 @@ class Sets:
         self._moves += [SetMove(self._linked, order) for order in orders]
         self._covers += 1
         self.per_cover = len(orders)
-        work = self._cover_work(self._linked.terms)
+        work = self._cover_work()
         landscape.work += work
         self._credit -= work
 

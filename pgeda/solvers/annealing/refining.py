@@ -17,7 +17,7 @@ from pgeda.solvers.progress import Solving
 
 _LANES = 32
 _MOST_FINDS = 16  # Of those lanes, for points of other runs.
-_WARMTH = (0.5, 8.0)  # The lanes' betas, over the range of a typical term: from nearly melted to nearly frozen.
+_WARMTH = (0.3, 6.0)  # The lanes' betas, over the range of a typical term: from nearly melted to nearly frozen.
 _WARM_MOVES = 2
 _COOLING = (1.5, 2.5, 5.0, 20.0, 1e4)  # Factors on those betas, for sweeps, which cannot maximize.
 _COVERS = 1.5  # Of maximizing sets.

@@ -12,7 +12,7 @@ from pgeda.solvers.annealing.walk import FEWEST_HARD, LEAST, MINIMA, VISITS, Wal
 from pgeda.solvers.progress import Solving
 
 MOST_LITERALS = 2**25  # With their nogoods and a walk, so many take about a gigabyte.
-_GROWTH = 1.12  # Of a run's length. It is slow, so that each style gets many runs.
+_GROWTH = 1.15  # Of a run's length. It is slow, so that each style gets many runs.
 _FIRST_VISITS = 1e6
 _FIRST_VISITS_PER_LITERAL = 5  # Enough to descend from the start.
 _SETTLING_VISITS_PER_LITERAL = 100  # A shorter run from a new start has no chance against the best point.
@@ -30,11 +30,20 @@ _DECIMATION_VISITS_PER_LITERAL = 2
 class _Style(NamedTuple):
     boldness: float  # The chance that a minimum is left at once, by mending a broken nogood at a loss.
     memory: int  # The minima after which the weights fade.
+    inertia: float  # The factor on the first weights. The larger, the longer the walk follows the true costs.
 
 
-# No one style serves: circuits want a short memory and noisy-or networks a long one, and cliques little boldness.
-# The number is odd, so that each is used from both kinds of start.
-_STYLES = (_Style(1.0, 10**6), _Style(0.02, 10**4), _Style(1.0, 10**3), _Style(0.02, 10**6), _Style(0.02, 10**3))
+# No one style serves: circuits want a short memory and noisy-or networks a long one, cliques little boldness, and large
+# random formulas much inertia. Their number is odd, so that each is used from both kinds of start.
+_STYLES = (
+    _Style(1.0, 10**4, 10),
+    _Style(0.02, 10**4, 10),
+    _Style(1.0, 10**6, 1),
+    _Style(1.0, 10**3, 30),
+    _Style(0.02, 10**6, 1),
+    _Style(0.02, 10**3, 3),
+    _Style(1.0, 10**3, 1),
+)
 
 
 class Weighting:
@@ -81,7 +90,7 @@ class Weighting:
             start = landscape.best.x
             to_beat = landscape.best.value
 
-        walk = start_walk(self._nogoods, start, self._first_weights)
+        walk = start_walk(self._nogoods, start, style.inertia * self._first_weights)
         shown = None
         while walk.counts[VISITS] < visits:
             stretch = max(_VISITS_PER_CALL, _VISITS_PER_LITERAL_SHOWN * self._literals // 4)
@@ -106,5 +115,6 @@ class Weighting:
             advance(self._nogoods, walk, self._landscape.stream, limit, memory, style.boldness)
             if walk.counts[MINIMA] == memory:
                 walk.counts[MINIMA] = 0
-                reweigh(self._nogoods, walk, _KEPT * walk.weight + (1 - _KEPT) * self._first_weights)
+                faded = _KEPT * walk.weight + (1 - _KEPT) * style.inertia * self._first_weights
+                reweigh(self._nogoods, walk, faded)
             self._landscape.work += self._work_per_visit * (int(walk.counts[VISITS]) - before)
