@@ -250,7 +250,8 @@ def test_without_the_extra_annealing_goes_on_alone(monkeypatch):
 def test_easy_problems_and_discovery_load_no_library(monkeypatch):
     monkeypatch.setattr(solver, "LibraryProcess", None)
     assert pgeda.maximize(pgeda.problems.trap(100), seed=1).method == "exact"
-    assert pgeda.maximize(colouring(300, 1.5), seed=1).proved
+    result = pgeda.maximize(colouring(300, 1.8), seed=1)
+    assert result.proved and result.method == "annealing"
     assert not choice.solve(pairs(30, 4, attraction=3), 2e8, np.random.default_rng(0)).proved
 
 
@@ -397,3 +398,13 @@ def test_a_fork_that_cleans_up_leaves_the_library_alone():
             os._exit(0)
         os.waitpid(fork, 0)
         assert list(outside.turn("branch and bound", 1e7, Solution()))
+
+
+@needs_extra
+def test_variables_of_a_single_state_in_wide_terms(reused):
+    rng = np.random.default_rng(0)
+    sizes = np.array([2, 3, 1, 2, 1, 1])
+    for _ in range(50):
+        scopes = [rng.permutation(6)[: rng.integers(1, 6)].tolist() for _ in range(7)]
+        function = pgeda.ADF(scopes, [rng.integers(9, size=sizes[scope]) for scope in scopes], sizes)
+        assert after_a_turn(TOULBAR2, "branch and bound", function).value == enumerated(function, NO_SUMS)[1].max()

@@ -40,7 +40,7 @@ class SolverSearch:
             for points, values, beta in self._solving(self._function, solution):
                 self._show(solution)
                 model = None if beta is None else Boltzmann(self._function, beta)
-                if solution.method != "annealing" and len(values) == 1:  # No other point can stand in for this.
+                if solution.method == "exact":  # No other point can stand in for the one that is proved best.
                     yield Batch(points, Origin.PROBE, model, values=values)
                 else:  # Annealed points only approach their model, so they do not count as drawn from it.
                     yield Batch(points, Origin.LOCAL if beta else Origin.RANDOM, model, is_sample=True, values=values)
@@ -48,7 +48,13 @@ class SolverSearch:
             self._show(solution)
         if solution.bound == -math.inf:
             return "infeasible"
-        return "converged" if solution.proved else "stalled"
+        if not solution.proved:
+            return "stalled"
+        archive = self._context.archive
+        if solution.method != "exact" and not self.report.proves(archive.best_value):
+            assert solution.x is not None  # It was part of a sample, and another point has stood in for it.
+            yield Batch(solution.x[:, None], Origin.PROBE, values=np.array([solution.value]))
+        return "proved" if self.report.proves(archive.best_value) else "converged"
 
     def _show(self, solution: Solution) -> None:
         self.report.method = solution.method

@@ -90,8 +90,6 @@ class OutsideSolver:
                 solution.tolerance = solution.bound - solution.value
         if spent and solution.proved:
             solution.method = self.library.name
-            if solution.x is not None and solution.value > -math.inf:  # Shown again, now with its proof.
-                yield Step(solution.x[:, None], np.array([solution.value]), solution.beta)
         return Turn(spent, bound)
 
     def _is_faithful(self, value: float) -> bool:
