@@ -404,7 +404,27 @@ def test_a_fork_that_cleans_up_leaves_the_library_alone():
 def test_variables_of_a_single_state_in_wide_terms(reused):
     rng = np.random.default_rng(0)
     sizes = np.array([2, 3, 1, 2, 1, 1])
-    for _ in range(50):
-        scopes = [rng.permutation(6)[: rng.integers(1, 6)].tolist() for _ in range(7)]
-        function = pgeda.ADF(scopes, [rng.integers(9, size=sizes[scope]) for scope in scopes], sizes)
-        assert after_a_turn(TOULBAR2, "branch and bound", function).value == enumerated(function, NO_SUMS)[1].max()
+    for _ in range(200):
+        scopes = [rng.permutation(6)[: rng.integers(1, 6)].tolist() for _ in range(4)]
+        tables = [rng.choice([0, 1, 5, -np.inf], sizes[scope]) for scope in scopes]
+        function = pgeda.ADF(scopes, tables, sizes)
+        assert after_a_turn(TOULBAR2, "branch and bound", function).bound == enumerated(function, NO_SUMS)[1].max()
+
+
+@needs_extra
+@pytest.mark.parametrize(("library", "strategy"), BOTH)
+@pytest.mark.parametrize("seed", range(5))
+def test_larger_problems_agree_with_elimination(reused, library, strategy, seed):
+    rng = np.random.default_rng(seed)
+    sizes = rng.choice([1, 2, 2, 2, 3], 20)
+    scopes = [rng.permutation(20)[: rng.integers(1, 6)].tolist() for _ in range(30)]
+    tables = [np.where(rng.random(sizes[scope]) < 0.1, -np.inf, rng.normal(size=sizes[scope])) for scope in scopes]
+    for term in range(0, 30, 2):
+        values = rng.choice([0, 1.5, -2, -np.inf], 2, replace=False, p=[0.4, 0.3, 0.25, 0.05])
+        tables[term] = pgeda.Indicator(rng.integers(sizes[scopes[term]]).tolist(), *values)
+    function = pgeda.ADF(scopes, tables, sizes)
+    best = pgeda.maximize(function, algorithm="exact").value
+    for work in [1e4, 1e11]:
+        solution = after_a_turn(library, strategy, function, work=work)
+        assert solution.value <= best <= solution.bound
+    assert solution.proved

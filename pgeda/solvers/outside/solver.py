@@ -85,7 +85,7 @@ class OutsideSolver:
             solution.tighten(bound)
             if not outcome.is_complete:
                 break
-            # Otherwise the library has solved a problem that rounding made too unlike the real one, and goes again.
+            # If rounding has made the problem too unlike the real one, this is no proof, and the library goes again.
             if self._is_faithful(solution.value) and solution.value > -math.inf:
                 solution.tolerance = solution.bound - solution.value
         if spent and solution.proved:
@@ -107,26 +107,30 @@ class OutsideSolver:
             new_costs = problem.costs
         start = solution.x if solution.value > -math.inf else None
         start_cost = None if start is None else problem.cost(start)
+        least_seen = math.inf if start_cost is None else start_cost
         for answer in self._process.ask(Request(new_costs, strategy, work, seed, start, start_cost)):
             if isinstance(answer, Outcome):
                 outcome = answer
             else:
-                yield from self._check(answer, solution)
-        if solution.x is not None and solution.value > -math.inf and problem.cost(solution.x) < outcome.bound:
-            raise LibraryError("a known point is better than its bound")
-        if outcome.is_complete and outcome.bound < math.inf and self._rounded and solution.value == -math.inf:
-            raise LibraryError("it has finished without an allowed point")
+                point = self._as_point(answer)
+                least_seen = min(least_seen, problem.cost(point[:, 0]))
+                yield from self._check(point, solution)
+        if least_seen < outcome.bound or (outcome.is_complete and least_seen != outcome.bound):
+            raise LibraryError("its bound does not agree with the points")
         return problem, outcome
 
-    def _check(self, states: np.ndarray, solution: Solution) -> Solving:
+    def _as_point(self, states: np.ndarray) -> np.ndarray:
         if len(states) != self._function.n or (states >= self._terms.cardinalities).any():
             raise LibraryError("it has sent something that is no point")
-        point = states[:, None].astype(self._function.variables.dtype)
-        if not self._sums.hold(point)[0]:
-            self._exclude(states)
-            return
+        return states[:, None].astype(self._function.variables.dtype)
+
+    def _check(self, point: np.ndarray, solution: Solution) -> Solving:
         values = self._function.evaluate(point)
-        if values[0] > solution.value:
+        if values[0] == -math.inf:
+            raise LibraryError("it has sent a forbidden point")
+        if not self._sums.hold(point)[0]:
+            self._exclude(point[:, 0])
+        elif values[0] > solution.value:
             yield solution.note(Step(point, values, solution.beta), self.library.name)
 
     def _exclude(self, states: np.ndarray) -> None:

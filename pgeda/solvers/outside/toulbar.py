@@ -62,7 +62,7 @@ class Search:
         values = self._costs.values
         capped = self._costs._replace(values=np.where(values == FORBIDDEN, ceiling, np.minimum(values, ceiling)))
         terms = [self._without_constants(*term) for term in capped.terms() if any(term[2])]
-        # As in toulbar2's own readers, terms of one variable come last: they can fix it, and later terms then crash.
+        # Terms of one variable come last, so that none is down to a single state while wider terms are posted.
         for scope, states, costs in sorted(terms, key=lambda term: len(term[0]) <= 1):
             if not scope:
                 network.increaseLb(costs[-1])
@@ -73,7 +73,7 @@ class Search:
         network.sortConstraints()
 
     def _without_constants(self, scope: list[int], states: list[int] | None, costs: list[int]) -> Term:
-        """The term without its variables of a single state, on which toulbar2 can crash."""
+        """The term without its variables of a single state, with which toulbar2 can crash or go wrong."""
         kept = [slot for slot, variable in enumerate(scope) if self._sizes[variable] > 1]
         return [scope[slot] for slot in kept], None if states is None else [states[slot] for slot in kept], costs
 
