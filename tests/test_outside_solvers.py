@@ -333,7 +333,7 @@ def test_work_is_shared_by_what_pays(monkeypatch, closed, gain, pays):
     top = upper_bound(function.terms)
 
     def turn(self, strategy, work, solution, seed):
-        solution.tighten(top - closed * top)
+        solution.tighten(solution.value + (1 - closed) * (min(top, solution.bound) - solution.value))
         solution.value += gain * (solution.bound - solution.value)
         yield from ()
         return Turn(work, solution.bound)
@@ -428,3 +428,9 @@ def test_larger_problems_agree_with_elimination(reused, library, strategy, seed)
         solution = after_a_turn(library, strategy, function, work=work)
         assert solution.value <= best <= solution.bound
     assert solution.proved
+
+
+def test_a_dense_quadratic_function_is_left_to_annealing(monkeypatch):
+    monkeypatch.setattr(solver, "LibraryProcess", None)
+    turns = Turns(pairs(200, 2, attraction=0), NO_SUMS)
+    assert not list(turns.take_due(5e9, Solution(value=0.0)))

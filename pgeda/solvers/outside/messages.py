@@ -15,15 +15,6 @@ FORBIDDEN = -1  # In place of a cost.
 # A scope, the states that an indicator looks for or None for a table, and the costs.
 Term: TypeAlias = tuple[list[int], list[int] | None, list[int]]
 
-# Measured for a node of toulbar2's search, within a factor of three. Work is about a nanosecond a unit.
-_WORK_PER_NODE = 10_000
-_NODE_WORK_PER_VARIABLE = 20  # The choice of the next variable looks at all of them.
-_NODE_WORK_PER_ENTRY = 100  # Of the tables of an average variable.
-
-
-def work_per_node(n: int, entries: int) -> float:
-    return _WORK_PER_NODE + _NODE_WORK_PER_VARIABLE * n + _NODE_WORK_PER_ENTRY * entries / n
-
 
 class Row(NamedTuple):
     """The weights of the literals that hold must add up to something from `lower` to `upper`."""
@@ -65,6 +56,7 @@ class Request(NamedTuple):
     costs: Costs | None
     strategy: str
     work: float
+    work_per_node: float
     seed: int
     start: np.ndarray | None
     start_cost: int | None

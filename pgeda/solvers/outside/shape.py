@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgeda._core.deadline import check_deadline
 from pgeda.models.sums import Sums
 from pgeda.models.terms import Terms, finite_ranges, term_of_slot, terms_with_zeros
-from pgeda.solvers.outside.messages import work_per_node
+from pgeda.solvers.outside.effort import unusual_entries, work_per_node
 from pgeda.solvers.outside.solver import CP_SAT, TOULBAR2, Library
 
 # Measured: to start a process and import the library, and to round, send, build and presolve a model.
@@ -46,25 +45,13 @@ class Approach(NamedTuple):
     hope: Hope = Hope.FAIR
 
 
-def _unusual_entries(terms: Terms) -> np.ndarray:
-    """For each term, about how many entries differ from its commonest, which is mostly its best or its worst."""
-    starts = terms.table_start[:-1]
-    sizes = np.diff(terms.table_start)
-    allowed = np.where(terms.values > -np.inf, terms.values, np.inf)
-    usual = np.zeros(len(sizes), np.int64)
-    for extreme in (np.maximum.reduceat(terms.values, starts), np.minimum.reduceat(allowed, starts)):
-        check_deadline()
-        usual = np.maximum(usual, np.add.reduceat(terms.values == np.repeat(extreme, sizes), starts))
-    return sizes - usual
-
-
 def _toulbar2_set_up(terms: Terms) -> float:
     """It writes short indicators out as tables, and its first descent, which no limit stops, has n nodes."""
     n = len(terms.cardinalities)
     arities = np.diff(terms.scope_start)
     log_sizes = np.bincount(term_of_slot(terms), np.log(terms.cardinalities)[terms.scope], len(arities))
     entries = len(terms.values) + np.exp(log_sizes[terms.is_indicator & (arities <= 3)]).sum()
-    descent = n * work_per_node(n, len(terms.values))
+    descent = n * work_per_node(terms)
     return _TOULBAR2_PER_TERM * len(arities) + _TOULBAR2_PER_ENTRY * entries + descent
 
 
@@ -72,7 +59,7 @@ def approaches(terms: Terms, sums: Sums) -> list[Approach]:
     """Those that are worth a try, the most hopeful first."""
     arities = np.diff(terms.scope_start)
     joins = arities > 1
-    unusual = _unusual_entries(terms)[joins]
+    unusual = unusual_entries(terms)[joins]
     literals = unusual @ arities[joins] + len(sums.weight) + terms.cardinalities.sum()
     set_up = _CP_SAT_PER_CLAUSE * unusual.sum() + _CP_SAT_PER_LITERAL * literals + _CP_SAT_PER_ENTRY * len(terms.values)
     set_up += _CP_SAT_PER_ROW * sums.rows

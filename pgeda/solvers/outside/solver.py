@@ -12,6 +12,7 @@ import numpy as np
 from pgeda.models.adf import ADF
 from pgeda.models.sums import NO_SUMS, Sums
 from pgeda.models.terms import build_terms, join_terms, select_terms, terms_with_zeros, upper_bound
+from pgeda.solvers.outside.effort import work_per_node
 from pgeda.solvers.outside.messages import Outcome, Request
 from pgeda.solvers.outside.process import LibraryError, LibraryProcess
 from pgeda.solvers.outside.rounding import Rounded, rounded
@@ -108,7 +109,8 @@ class OutsideSolver:
         start = solution.x if solution.value > -math.inf else None
         start_cost = None if start is None else problem.cost(start)
         least_seen = math.inf if start_cost is None else start_cost
-        for answer in self._process.ask(Request(new_costs, strategy, work, seed, start, start_cost)):
+        request = Request(new_costs, strategy, work, work_per_node(self._terms), seed, start, start_cost)
+        for answer in self._process.ask(request):
             if isinstance(answer, Outcome):
                 outcome = answer
             else:

@@ -10,7 +10,7 @@ from itertools import product
 import numpy as np
 from pytoulbar2 import pytb2
 
-from pgeda.solvers.outside.messages import FORBIDDEN, Costs, Outcome, Request, Term, work_per_node
+from pgeda.solvers.outside.messages import FORBIDDEN, Costs, Outcome, Request, Term
 
 _NODES_PER_BACKTRACK = 2.5  # Measured. toulbar2 can limit only its backtracks.
 _LARGEST_FULL_TABLE = 3  # In variables. Wider terms are lists of the assignments whose cost is not the usual one.
@@ -25,14 +25,13 @@ class Search:
 
     def run(self, request: Request) -> Outcome:
         costs = self._costs
-        node_work = work_per_node(len(self._sizes), len(costs.values))
         pytb2.reinit()
         option = pytb2.option
         option.verbose = -1
         option.showSolutions = 1  # It prints each point as a line of states, which is just how points are sent.
         option.seed = request.seed
-        option.vac = 1  # Virtual arc consistency before the search, which often settles tables of many states.
-        option.backtrackLimit = math.ceil(request.work / (_NODES_PER_BACKTRACK * node_work))
+        option.vac = 0  # No limit of work stops virtual arc consistency, and on random tables it takes very long.
+        option.backtrackLimit = math.ceil(request.work / (_NODES_PER_BACKTRACK * request.work_per_node))
         solver = pytb2.Solver()
         pytb2.check()
 
@@ -48,7 +47,7 @@ class Search:
         except pytb2.Contradiction:
             return Outcome(none_cheaper, True, 0.0)
         has_found = solver.solve()
-        work = solver.getNbNodes() * node_work
+        work = solver.getNbNodes() * request.work_per_node
         best = solver.wcsp.getSolutionCost() if has_found else none_cheaper
         # A search that was cut short returns as any other does. Either of these signs shows it.
         if option.limited or solver.getNbBacktracks() > option.backtrackLimit:

@@ -1,7 +1,7 @@
 """When the outside libraries get their turns: each approach has a trial, and then a share of the work by what it paid.
 
-The gap lies between the best point and the bound. An approach pays if its last turn closed a good part of the gap by a
-better point, or if its bound is the tightest and has closed most of the gap that the terms' own maxima leave.
+The gap lies between the best point and a bound. An approach pays if its last turn closed a good part of the gap: by a
+better point, or by the tightest bound. A trial's bound must close most of the gap that the terms' own maxima leave.
 """
 
 import math
@@ -21,7 +21,7 @@ _SLIGHT_ALLOWANCE = 3e8  # Enough for a glance at a small problem.
 _TRIALS_SHARE = 1.5
 _PAYING_SHARE = 3.0
 _IDLE_SHARE = 0.1
-_MOST_OF_THE_GAP = 0.5
+_MOST_OF_THE_GAP = 0.75  # On a dense QUBO, where a proof is out of reach, the first bound closes over half.
 _GOOD_PART = 0.25  # Any search gains a little by polishing a point that annealing has not finished with.
 _FAR_CHEAPER = 2  # A trial may go ahead of a more hopeful one that costs so many times as much.
 _GROWTH = 3  # Of an approach's turns. Each starts afresh, so all before the last are lost, and should be few.
@@ -34,6 +34,7 @@ class _Entrant:
     turns: int = 0
     work: float = 0.0
     bound: float = math.inf
+    earlier_bound: float = math.inf
     has_improved: bool = False
 
     @property
@@ -85,6 +86,7 @@ class Turns:
             if not entrant.turns and entrant.approach.hope is not Hope.BEST:
                 self._trial_work += entrant.work
             entrant.turns += 1
+            entrant.earlier_bound = min(entrant.bound, self._top)
             entrant.bound = min(entrant.bound, turn.bound)
             entrant.has_improved = solution.value - before >= _GOOD_PART * (solution.bound - before)
 
@@ -109,5 +111,6 @@ class Turns:
         return self._trial_work + cost <= _ALLOWANCE + _TRIALS_SHARE * annealing_work
 
     def _pays(self, entrant: _Entrant, solution: Solution) -> bool:
-        has_closed_gap = self._top - entrant.bound >= _MOST_OF_THE_GAP * (self._top - solution.value)
+        needed = _MOST_OF_THE_GAP if entrant.turns == 1 else _GOOD_PART
+        has_closed_gap = entrant.earlier_bound - entrant.bound >= needed * (entrant.earlier_bound - solution.value)
         return entrant.has_improved or (has_closed_gap and entrant.bound <= solution.bound)
