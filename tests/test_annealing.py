@@ -18,7 +18,7 @@ from pgeda.solvers.annealing import Annealer, annealer, crossover, walk
 from pgeda.solvers.annealing.landscape import Landscape
 from pgeda.solvers.annealing.moves import Sets, Sweeps, broken_terms
 from pgeda.solvers.annealing.nogoods import decimated, literal_count, nogoods_of
-from pgeda.solvers.annealing.population import Cooling
+from pgeda.solvers.annealing.population import Cooling, Schedule
 from pgeda.solvers.annealing.refining import Refining
 from pgeda.solvers.annealing.sharing import Account, next_account, share
 from pgeda.solvers.annealing.weighting import Weighting
@@ -232,6 +232,12 @@ def test_small_functions_are_solved_and_every_step_is_true(seed):
     assert max(step.values.max() for step in steps) == f(all_points(f)).max()
 
 
+def test_most_moves_are_made_near_freezing():
+    moves = [Schedule(100, 1.0, 20).moves_at(generation) for generation in range(150)]
+    assert min(moves) == 1
+    assert sum(moves[80:120]) > 2 * (sum(moves[:80]) + sum(moves[120:]))
+
+
 def test_cooling_by_sets_crosses_what_sweeps_cannot():
     landscape = searchable(tied_chain(300))
     assert list(Cooling(landscape, Sets(landscape), 16, 1.0).run())[-1].values.max() == 1
@@ -283,7 +289,20 @@ def test_a_dear_kind_waits():
     assert next_account([dear, cheap]) is dear
 
 
-def test_rounds_grow_and_the_kind_that_pays_gets_most():
+def test_improving_anothers_point_is_no_record():
+    search = Annealer(tied_chain(300), np.random.default_rng(0))
+    search.offer(np.zeros(300, int))
+    list(search.round())
+    landscape = search._landscape
+    for borrows in (True, False):
+        kind = SimpleNamespace(starts_from_best=lambda borrows=borrows: borrows)
+        kind.run = lambda: [landscape.step_to(np.ones(300, int))]
+        rival = Account(kind, 1.0)
+        list(search._run(rival))
+        assert rival.record == (-np.inf if borrows else 1)
+
+
+def test_rounds_grow_steadily():
     search = Annealer(pgeda.problems.ising(30, seed=0), np.random.default_rng(0))
     totals = []
     while search.work < 1e9:

@@ -81,19 +81,13 @@ class Annealer:
             self._open_sweeps()
         landscape = self._landscape
         end = (1 + _ROUND_SHARE) * landscape.work
-        is_silent = True
         while True:
             if self._needs_further_kinds():
                 self._open_further_kinds()
             yield from self._take_offers()
-            for step in self._run(self._next()):
-                is_silent = False
-                yield step
+            yield from self._run(self._next())
             if landscape.work + self._next().kind.next_work() / 2 > end:
                 break
-        if is_silent:
-            assert landscape.best.x is not None
-            yield landscape.step_to(landscape.best.x)
 
     @cached_property
     def _landscape(self) -> Landscape:
@@ -148,10 +142,11 @@ class Annealer:
         landscape = self._landscape
         before = landscape.work
         best_before = landscape.best.value
+        is_own = not (account.kind.starts_from_best() and exceeds(best_before, account.record))
         reached = -math.inf
         for step in account.kind.run():
             reached = max(reached, float(step.values.max()))
-            if exceeds(reached, account.record):
+            if is_own and exceeds(reached, account.record):
                 account.records.append((reached, account.spent + landscape.work - before))
             yield step
         if not exceeds(best_before, reached):

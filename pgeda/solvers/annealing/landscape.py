@@ -33,8 +33,11 @@ class Kind(Protocol):
     def next_work(self) -> float:
         """About what the next run costs, with all that it must set up."""
 
+    def starts_from_best(self) -> bool:
+        """Whether the next run builds on the best point."""
+
     def run(self) -> Solving:
-        """The steps that are the kind's own doing. The work is added to the landscape's."""
+        """At least one step. The work is added to the landscape's."""
 
 
 def exceeds(value: float, other: float) -> bool:

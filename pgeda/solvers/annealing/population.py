@@ -26,6 +26,11 @@ _SPARE_GENERATIONS = 10  # For the start and the end, where the limit slows beta
 _FEWEST_GENERATIONS = 20
 _OVERRUN = 3  # A population that has not frozen in so many times its generations has only ties left.
 _RELATIVE_ROUNDING = 1e-12
+# Factors on a generation's moves. On spin glasses and random formulas they are worth twice the work or more.
+_RAMP = 3.0
+_PEAK_MOVES = 2.5
+_FROZEN_MOVES = 0.5
+_FROZEN_PROGRESS = 1.2  # Of the planned generations. The limit on beta's step makes a run take about 1.5.
 # Where an evaluation costs more, selection among whole points does little, and more sweeps of fewer points do more.
 _DEAR_EVALUATION = 1e7
 _FEWER_POINTS = 16  # They still fill a vector.
@@ -35,6 +40,12 @@ class Schedule(NamedTuple):
     generations: float
     c: float
     moves_each: int
+
+    def moves_at(self, generation: int) -> int:
+        """Warm chains mix at once and frozen ones not at all, so the moves go to the generations just before the end."""
+        progress = generation / self.generations
+        factor = min(_RAMP * progress**3, _PEAK_MOVES) if progress < _FROZEN_PROGRESS else _FROZEN_MOVES
+        return max(round(factor * self.moves_each), 1)
 
 
 class Population(NamedTuple):
@@ -87,7 +98,7 @@ def cooled(
     weights = boltzmann_weights(population.energies, 1 / rise)
     points = take(population.points, resampled(weights, len(weights), landscape.rng))
     beta = population.beta + rise
-    moves.draw(points, beta, schedule.moves_each, stream)
+    moves.draw(points, beta, schedule.moves_at(population.generation), stream)
     return _evaluated(landscape, moves, points, beta, population.generation + 1)
 
 
@@ -107,6 +118,9 @@ class Cooling:
 
     def next_work(self) -> float:
         return self._moves.setup_work() + self._affordable_work()
+
+    def starts_from_best(self) -> bool:
+        return False
 
     def run(self) -> Solving:
         landscape = self._landscape

@@ -66,6 +66,9 @@ class Refining:
             moving = self._sweeps.setup_work() + (_WARM_MOVES + len(_COOLING)) * self._sweeps.work(_LANES)
         return moving + _LANES * crossing
 
+    def starts_from_best(self) -> bool:
+        return True
+
     def _variations(self, point: np.ndarray) -> np.ndarray:
         """Local optima near the point and near the latest finds, a row each and the coldest first."""
         stream = self._landscape.stream
@@ -88,8 +91,7 @@ class Refining:
     def run(self) -> Solving:
         landscape = self._landscape
         before = landscape.work
-        to_beat = landscape.best.value
-        if self._point is None or self._value == -np.inf or exceeds(to_beat, self._value):
+        if self._point is None or self._value == -np.inf or exceeds(landscape.best.value, self._value):
             assert landscape.best.x is not None
             self._point = landscape.point(landscape.best.x)
         finds = [landscape.point(find) for find in landscape.finds]
@@ -101,5 +103,4 @@ class Refining:
         step = landscape.step_to(self._point)
         self._value = float(step.values[0])
         self._spent += landscape.work - before
-        if exceeds(self._value, to_beat):
-            yield step
+        yield step

@@ -27,7 +27,8 @@ class Account:
     is_judged : bool
         False for a kind that builds on the others' points, and so keeps its first share.
     records : list of (float, float)
-        Each value that was the kind's best so far, with the work that it had taken.
+        Each value that was the kind's best so far, with the work that it had taken. What it makes of another
+        kind's point does not count.
     """
 
     kind: Kind

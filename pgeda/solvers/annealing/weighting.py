@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pgeda._core.deadline import check_deadline
-from pgeda.solvers.annealing.landscape import Landscape, exceeds, slowdown
+from pgeda.solvers.annealing.landscape import Landscape, slowdown
 from pgeda.solvers.annealing.nogoods import Nogoods, decimated, literal_count, nogoods_of
 from pgeda.solvers.annealing.walk import FEWEST_HARD, LEAST, MINIMA, VISITS, Walk, advance, reweigh, start_walk
 from pgeda.solvers.progress import Solving
@@ -17,7 +17,6 @@ _FIRST_VISITS = 1e6
 _FIRST_VISITS_PER_LITERAL = 5  # Enough to descend from the start.
 _SETTLING_VISITS_PER_LITERAL = 100  # A shorter run from a new start has no chance against the best point.
 _VISITS_PER_CALL = 2**21  # A tenth of a second even if all miss the cache.
-_VISITS_PER_LITERAL_SHOWN = 5  # Between steps, so that evaluating them costs little.
 _KEPT = 0.8  # The share of a weight's growth that is left when it fades.
 _LITERALS_PER_MINIMUM = 20  # Fading reads every literal, so in a large function it waits for this.
 
@@ -74,33 +73,33 @@ class Weighting:
         setup = 0 if self._runs else _SETUP_WORK_PER_LITERAL * self._literals
         return setup + self._work_per_visit * self._visits()
 
+    def starts_from_best(self) -> bool:
+        if not self._runs:
+            return False
+        return self._runs % 2 == 1 or self._visits() < _SETTLING_VISITS_PER_LITERAL * self._literals
+
     def run(self) -> Solving:
         landscape = self._landscape
         visits = self._visits()
-        can_settle = visits > _SETTLING_VISITS_PER_LITERAL * self._literals
-        is_new = self._runs % 2 == 0 and (can_settle or not self._runs)
         style = _STYLES[self._runs % len(_STYLES)]
+        start = landscape.best.x if self.starts_from_best() else None
         self._runs += 1
-        if is_new or landscape.best.x is None:
+        if start is None:
             start = decimated(self._nogoods, landscape.rng)
             landscape.work += self._work_per_visit * _DECIMATION_VISITS_PER_LITERAL * self._literals
             yield landscape.step_to(start)
-            to_beat = -np.inf
-        else:
-            start = landscape.best.x
-            to_beat = landscape.best.value
 
         walk = start_walk(self._nogoods, start, style.inertia * self._first_weights)
+        stretch = max(_VISITS_PER_CALL, self._literals)  # Between steps, so that evaluating them costs little.
         shown = None
         while walk.counts[VISITS] < visits:
-            stretch = max(_VISITS_PER_CALL, _VISITS_PER_LITERAL_SHOWN * self._literals // 4)
             self._walk_on(walk, style, min(walk.counts[VISITS] + stretch, visits))
-            if shown != (shown := (walk.counts[FEWEST_HARD], walk.costs[LEAST])):
-                step = landscape.step_to(self._states(walk.best))
-                if exceeds(step.values[0], to_beat):
-                    yield step
-                elif landscape.best.value == -np.inf:
-                    landscape.best.x = step.points[:, 0]  # No point is allowed yet, so the next walk goes on here.
+            record = (walk.counts[FEWEST_HARD], walk.costs[LEAST])
+            if record != shown:
+                shown = record
+                yield landscape.step_to(self._states(walk.best))
+        if landscape.best.value == -np.inf:  # No point is allowed yet, so the next walk goes on from this one's best.
+            landscape.best.x = landscape.point(self._states(walk.best))
         landscape.finds.append(self._states(walk.best))
         landscape.finds.append(self._states(walk.chosen))  # In a large function it is ahead in some places.
 
