@@ -24,13 +24,14 @@ _LARGEST_BETA_STEP = 0.25  # Of beta. A population of copies has no spread, whic
 _FREE_GENERATIONS = 4  # At first beta is too near 0 for that limit.
 _SPARE_GENERATIONS = 10  # For the start and the end, where the limit slows beta.
 _FEWEST_GENERATIONS = 20
+_USUAL_OVERRUN = 1.5  # Of the planned generations and work, because of that limit.
 _OVERRUN = 3  # A population that has not frozen in so many times its generations has only ties left.
 _RELATIVE_ROUNDING = 1e-12
 # Factors on a generation's moves. On spin glasses and random formulas they are worth twice the work or more.
 _RAMP = 3.0
 _PEAK_MOVES = 2.5
 _FROZEN_MOVES = 0.5
-_FROZEN_PROGRESS = 1.2  # Of the planned generations. The limit on beta's step makes a run take about 1.5.
+_FROZEN_PROGRESS = 1.2  # Of the planned generations.
 # Where an evaluation costs more, selection among whole points does little, and more sweeps of fewer points do more.
 _DEAR_EVALUATION = 1e7
 _FEWER_POINTS = 16  # They still fill a vector.
@@ -40,9 +41,12 @@ class Schedule(NamedTuple):
     generations: float
     c: float
     moves_each: int
+    is_even: bool = False  # For a first run: an easy function is solved while the population is still warm.
 
     def moves_at(self, generation: int) -> int:
-        """Warm chains mix at once and frozen ones not at all, so the moves go to the generations just before the end."""
+        """Warm chains mix at once and frozen ones not at all, so most moves are made just before the end."""
+        if self.is_even:
+            return self.moves_each
         progress = generation / self.generations
         factor = min(_RAMP * progress**3, _PEAK_MOVES) if progress < _FROZEN_PROGRESS else _FROZEN_MOVES
         return max(round(factor * self.moves_each), 1)
@@ -117,7 +121,7 @@ class Cooling:
         return max(self._work, _FEWEST_GENERATIONS * (self._evaluation_work + self._moves.work(self._size)))
 
     def next_work(self) -> float:
-        return self._moves.setup_work() + self._affordable_work()
+        return self._moves.setup_work() + _USUAL_OVERRUN * self._affordable_work()
 
     def starts_from_best(self) -> bool:
         return False
@@ -134,6 +138,7 @@ class Cooling:
         work = self._affordable_work()
         self._work = _GROWTH * work
         schedule = schedule_within(work, len(points), self._c, self._evaluation_work, moves.work(self._size))
+        schedule = schedule._replace(is_even=is_first)
 
         population = _evaluated(landscape, moves, points, 0.0, 0)
         yield Step(points, population.values, None if is_first else 0.0)
