@@ -253,6 +253,7 @@ def test_refining_turns_to_sets_once_it_has_paid_for_them():
         list(refining.run())
     assert landscape.best.value == 1
     assert landscape.work > price
+    assert refining._variations(np.zeros(300, np.uint8)).all()  # Even the warmest lane ends at the maximum.
 
 
 def test_offers_are_joined_and_improved():
