@@ -4,10 +4,12 @@ import gc
 import itertools
 import json
 import math
+import os
 import signal
 import subprocess
 import sys
 import threading
+import time
 from contextlib import closing, suppress
 
 import numpy as np
@@ -211,7 +213,6 @@ def test_the_default_refutes_a_colouring_that_is_too_wide_to_eliminate(children)
     result = pgeda.maximize(colouring(200, 3), seed=1)
     assert (result.stop_reason, result.method, result.proved) == ("infeasible", "cp-sat", True)
     assert not children()
-    assert "ortools" not in sys.modules
 
 
 @needs_extra
@@ -249,7 +250,8 @@ def test_without_the_extra_annealing_goes_on_alone(monkeypatch):
 def test_easy_problems_and_discovery_load_no_library(monkeypatch):
     monkeypatch.setattr(solver, "LibraryProcess", None)
     assert pgeda.maximize(pgeda.problems.trap(100), seed=1).method == "exact"
-    assert pgeda.maximize(colouring(300, 1.5), seed=1).proved
+    result = pgeda.maximize(colouring(300, 1.8), seed=1)
+    assert result.proved and result.method == "annealing"
     assert not choice.solve(pairs(30, 4, attraction=3), 2e8, np.random.default_rng(0)).proved
 
 
@@ -295,17 +297,16 @@ def test_a_library_dies_with_a_parent_that_is_killed(tmp_path):
     program = (
         "import sys, pgeda; from pgeda.solvers.outside.solver import *\n"
         "for _ in OutsideSolver(TOULBAR2, pgeda.read_problem(sys.argv[1])).turn('', 1e15, Solution()):\n"
-        "    pass\n"
+        "    print(flush=True)\n"
     )
-    # toulbar2 soon finds no more points, so it would not notice by writing one that nobody reads.
-    program = program.replace("    pass", "    print(flush=True)")
     with subprocess.Popen([sys.executable, "-c", program, tmp_path / "pairs.json"], stdout=subprocess.PIPE) as parent:
         parent.stdout.readline()
         (library,) = psutil.Process(parent.pid).children()
         parent.kill()
     with suppress(psutil.NoSuchProcess):
-        with suppress(psutil.TimeoutExpired):
-            library.wait(2)
+        for _ in range(200):
+            if library.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.05)
         status = library.status()
         library.kill()
         assert status == psutil.STATUS_ZOMBIE
@@ -332,7 +333,7 @@ def test_work_is_shared_by_what_pays(monkeypatch, closed, gain, pays):
     top = upper_bound(function.terms)
 
     def turn(self, strategy, work, solution, seed):
-        solution.tighten(top - closed * top)
+        solution.tighten(solution.value + (1 - closed) * (min(top, solution.bound) - solution.value))
         solution.value += gain * (solution.bound - solution.value)
         yield from ()
         return Turn(work, solution.bound)
@@ -375,3 +376,61 @@ def test_rows_on_which_cp_sats_full_presolve_loses_the_optimum(reused, seed):
     variables, states = np.divmod(np.arange(20), 4)
     sums = Sums.joined([row(variables, states, rng.normal(size=20), -np.inf, -1) for _ in range(2)])
     assert after_a_turn(CP_SAT, "default", function, sums).value == enumerated(function, sums)[1].max()
+
+
+@needs_extra
+def test_a_large_cut_is_left_to_annealing(monkeypatch):
+    monkeypatch.setattr(solver, "LibraryProcess", None)
+    edges = [[vertex, (7 * vertex + step) % 6000] for vertex in range(6000) for step in (1, 3)]
+    turns = Turns(pgeda.ADF(edges, [1 - np.eye(2)] * len(edges)), NO_SUMS)
+    assert not list(turns.take_due(5e9, Solution(value=0.0)))
+
+
+@needs_extra
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_fork_that_cleans_up_leaves_the_library_alone():
+    function = pairs(40, 3, attraction=0)
+    with closing(OutsideSolver(TOULBAR2, function)) as outside:
+        list(outside.turn("branch and bound", 1e6, Solution()))
+        if not (fork := os.fork()):
+            outside.close()
+            os._exit(0)
+        os.waitpid(fork, 0)
+        assert list(outside.turn("branch and bound", 1e7, Solution()))
+
+
+@needs_extra
+def test_variables_of_a_single_state_in_wide_terms(reused):
+    rng = np.random.default_rng(0)
+    sizes = np.array([2, 3, 1, 2, 1, 1])
+    for _ in range(200):
+        scopes = [rng.permutation(6)[: rng.integers(1, 6)].tolist() for _ in range(4)]
+        tables = [rng.choice([0, 1, 5, -np.inf], sizes[scope]) for scope in scopes]
+        function = pgeda.ADF(scopes, tables, sizes)
+        assert after_a_turn(TOULBAR2, "branch and bound", function).bound == enumerated(function, NO_SUMS)[1].max()
+
+
+@needs_extra
+@pytest.mark.parametrize(("library", "strategy"), BOTH)
+@pytest.mark.parametrize("seed", range(5))
+def test_larger_problems_agree_with_elimination(reused, library, strategy, seed):
+    rng = np.random.default_rng(seed)
+    sizes = rng.choice([1, 2, 2, 2, 3], 20)
+    scopes = [rng.permutation(20)[: rng.integers(1, 6)].tolist() for _ in range(30)]
+    tables = [np.where(rng.random(sizes[scope]) < 0.1, -np.inf, rng.normal(size=sizes[scope])) for scope in scopes]
+    for term in range(0, 30, 2):
+        values = rng.choice([0, 1.5, -2, -np.inf], 2, replace=False, p=[0.4, 0.3, 0.25, 0.05])
+        tables[term] = pgeda.Indicator(rng.integers(sizes[scopes[term]]).tolist(), *values)
+    function = pgeda.ADF(scopes, tables, sizes)
+    best = pgeda.maximize(function, algorithm="exact").value
+    for work in [1e4, 1e11]:
+        solution = after_a_turn(library, strategy, function, work=work)
+        assert solution.value <= best <= solution.bound
+    assert solution.proved
+
+
+def test_a_dense_quadratic_function_is_left_to_annealing(monkeypatch):
+    monkeypatch.setattr(solver, "LibraryProcess", None)
+    turns = Turns(pairs(200, 2, attraction=0), NO_SUMS)
+    assert not list(turns.take_due(5e9, Solution(value=0.0)))

@@ -17,7 +17,7 @@ from pgeda.solvers.progress import Solving
 
 _LANES = 32
 _MOST_FINDS = 16  # Of those lanes, for points of other runs.
-_WARMTH = (0.5, 8.0)  # The lanes' betas, over the range of a typical term: from nearly melted to nearly frozen.
+_WARMTH = (0.3, 6.0)  # The lanes' betas, over the range of a typical term: from nearly melted to nearly frozen.
 _WARM_MOVES = 2
 _COOLING = (1.5, 2.5, 5.0, 20.0, 1e4)  # Factors on those betas, for sweeps, which cannot maximize.
 _COVERS = 1.5  # Of maximizing sets.
@@ -66,6 +66,9 @@ class Refining:
             moving = self._sweeps.setup_work() + (_WARM_MOVES + len(_COOLING)) * self._sweeps.work(_LANES)
         return moving + _LANES * crossing
 
+    def starts_from_best(self) -> bool:
+        return True
+
     def _variations(self, point: np.ndarray) -> np.ndarray:
         """Local optima near the point and near the latest finds, a row each and the coldest first."""
         stream = self._landscape.stream
@@ -88,8 +91,7 @@ class Refining:
     def run(self) -> Solving:
         landscape = self._landscape
         before = landscape.work
-        to_beat = landscape.best.value
-        if self._point is None or self._value == -np.inf or exceeds(to_beat, self._value):
+        if self._point is None or self._value == -np.inf or exceeds(landscape.best.value, self._value):
             assert landscape.best.x is not None
             self._point = landscape.point(landscape.best.x)
         finds = [landscape.point(find) for find in landscape.finds]
@@ -101,5 +103,4 @@ class Refining:
         step = landscape.step_to(self._point)
         self._value = float(step.values[0])
         self._spent += landscape.work - before
-        if exceeds(self._value, to_beat):
-            yield step
+        yield step
