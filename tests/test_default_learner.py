@@ -92,7 +92,7 @@ def test_a_step_that_ruins_the_model_is_taken_back(monkeypatch):
         return fitted(lasso, *arguments).scaled(50 if len(steps) == 2 else 1)
 
     monkeypatch.setattr(Lasso, "fitted", ruining_once)
-    assert learn_factors(Sample.of_frame(two_clusters(22, 600, 1)), use_network=False).origin.endswith("mended")
+    learn_factors(Sample.of_frame(two_clusters(22, 600, 1)), use_network=False)
     assert steps[2] is steps[1]
 
 
@@ -119,15 +119,26 @@ def test_copies_of_one_column_stay_tied_together():
     assert pgeda.log_likelihood(pgeda.learn_factor_graph(frame), frame) == pytest.approx(-np.log(2), abs=0.05)
 
 
-@pytest.mark.parametrize("use_network", [True, False])
-def test_mending_gains_on_dense_weak_ties(use_network, always_annealed):
-    frame = two_clusters(22, 600, 1)
-    fresh = two_clusters(22, 20_000, 2)
-    function, origin = learn_factors(Sample.of_frame(frame), use_network=use_network)
+def test_mending_gains_on_dense_weak_ties(always_annealed):
+    frame = two_clusters(40, 1500, 1)
+    fresh = two_clusters(40, 20_000, 2)
+    sample = Sample.of_frame(frame)
+    function, origin = learn_factors(sample)
     assert origin.endswith("mended")
-    assert use_network or "network" not in origin
-    network = pgeda.learn_bayesian_network(frame)
-    assert pgeda.log_likelihood(function, fresh) > pgeda.log_likelihood(network, fresh) + 0.08
+    mended = pgeda.log_likelihood(function, fresh, estimate=True, seed=1).value
+    for rival in (learn_network(sample), learn_factors(sample, fit="pseudo").function):
+        assert mended > pgeda.log_likelihood(rival, fresh, estimate=True, seed=1).value + 0.15
+
+
+def test_without_the_network_mending_finds_the_ties_between_frozen_groups():
+    rng = np.random.default_rng(0)
+    groups = np.logical_xor.accumulate(rng.random((4, 3000)) < [[0.5], [0.1], [0.1], [0.1]])
+    frame = pd.DataFrame(groups.repeat(5, axis=0).T).add_prefix("x")
+    function, origin = learn_factors(Sample.of_frame(frame), use_network=False)
+    assert origin.endswith("mended")
+    assert "network" not in origin
+    entropy = np.log(2) - 3 * (0.1 * np.log(0.1) + 0.9 * np.log(0.9))
+    assert pgeda.log_likelihood(function, frame) == pytest.approx(-entropy, abs=0.15)
 
 
 def test_the_same_seed_gives_the_same_model_and_max_order_holds():

@@ -48,7 +48,7 @@ def test_links_lead_somewhere():
         for target, anchor in re.findall(r"\]\(([\w./-]+)#?([\w-]*)\)", page.read_text("utf-8")):
             assert (page.parent / target).exists(), (page.name, target)
             assert not anchor or re.search(
-                rf"(?im)^#+ {anchor.replace('-', '.')}$", (page.parent / target).read_text("utf-8")
+                rf"(?im)^#+ {anchor.replace('-', '.')}\??$", (page.parent / target).read_text("utf-8")
             )
 
 
