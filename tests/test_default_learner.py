@@ -40,6 +40,12 @@ def two_clusters(n, size, seed):
     return pd.DataFrame((rng.random((size, n)) < chances).astype(int)).add_prefix("x")
 
 
+def frozen_groups():
+    """Four groups of five copies. Each differs from the one before in a tenth of the rows."""
+    differs = np.random.default_rng(0).random((4, 3000)) < [[0.5], [0.1], [0.1], [0.1]]
+    return pd.DataFrame(np.logical_xor.accumulate(differs).repeat(5, axis=0).T).add_prefix("x")
+
+
 @pytest.fixture
 def always_annealed(monkeypatch):
     """Small models are treated as wide ones, so that elimination can judge the result."""
@@ -89,10 +95,11 @@ def test_a_step_that_ruins_the_model_is_taken_back(monkeypatch):
 
     def ruining_once(lasso, *arguments, fitted=Lasso.fitted):
         steps.append(arguments[0])
-        return fitted(lasso, *arguments).scaled(50 if len(steps) == 2 else 1)
+        return fitted(lasso, *arguments).scaled(-50 if len(steps) == 2 else 1)
 
     monkeypatch.setattr(Lasso, "fitted", ruining_once)
-    learn_factors(Sample.of_frame(two_clusters(22, 600, 1)), use_network=False)
+    learn_factors(Sample.of_frame(frozen_groups()), use_network=False)
+    assert len(steps[1].weights)
     assert steps[2] is steps[1]
 
 
@@ -131,9 +138,7 @@ def test_mending_gains_on_dense_weak_ties(always_annealed):
 
 
 def test_without_the_network_mending_finds_the_ties_between_frozen_groups():
-    rng = np.random.default_rng(0)
-    groups = np.logical_xor.accumulate(rng.random((4, 3000)) < [[0.5], [0.1], [0.1], [0.1]])
-    frame = pd.DataFrame(groups.repeat(5, axis=0).T).add_prefix("x")
+    frame = frozen_groups()
     function, origin = learn_factors(Sample.of_frame(frame), use_network=False)
     assert origin.endswith("mended")
     assert "network" not in origin
