@@ -240,8 +240,8 @@ def test_without_the_extra_annealing_goes_on_alone(monkeypatch):
     monkeypatch.setattr(solver, "find_spec", lambda package: None)
     monkeypatch.setattr(solver, "LibraryProcess", None)
     solution = Solution()
-    annealer = choice.Annealer(pairs(30, 4, attraction=3), np.random.default_rng(0))
-    for _ in choice.take_turns(annealer, choice.Patience(2e8, 2e8), solution):
+    annealer = choice.new_annealer(pairs(30, 4, attraction=3), np.random.default_rng(0))
+    for _ in choice.take_turns(annealer.function, lambda: annealer, choice.Patience(2e8, 2e8), solution):
         pass
     assert solution.method == "annealing" and solution.value < solution.bound
     assert not feasible_point(colouring(200, 3), NO_SUMS, 1e9).proved
@@ -364,7 +364,7 @@ def test_the_annealer_is_offered_a_librarys_point(reused):
 
     annealer = Stuck()
     solution = Solution()
-    list(choice.take_turns(annealer, choice.Patience(0, 0), solution, may_eliminate=False))
+    list(choice.take_turns(annealer.function, lambda: annealer, choice.Patience(0, 0), solution, may_eliminate=False))
     assert solution.method == "toulbar2" and annealer.function(annealer.offered) == solution.value
 
 

@@ -26,6 +26,8 @@ Case = Annotated[str | None, Option(help="keep or fold states that differ only i
 
 def _strict(value: object) -> object:
     """A value in the types that strict JSON has."""
+    if isinstance(value, int | str):
+        return value
     if hasattr(value, "columns") and hasattr(value, "to_dict"):  # pandas is not imported just to ask.
         value = value.to_dict("records")
     elif hasattr(value, "tolist"):

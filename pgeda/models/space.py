@@ -106,11 +106,10 @@ class Space:
     def assignments(self, points: Points) -> list[Assignment]:
         """Each point as {name: state}."""
         names = self.variables.names
-        states = self.variables.states
-        assignments = [
-            {name: own[index] for name, own, index in zip(names, states, indices)}
-            for indices in points.states.T.tolist()
-        ]
+        rows = points.states.T.tolist()
+        if self.variables.given_states is not None:
+            rows = [[own[index] for own, index in zip(self.variables.states, row)] for row in rows]
+        assignments = [dict(zip(names, row)) for row in rows]
         if points.off_grid is not None:
             for assignment, values in zip(assignments, points.off_grid):
                 assignment.update({names[variable]: value for variable, value in (values or {}).items()})

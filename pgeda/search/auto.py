@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from pgeda._core.checks import one_of
-from pgeda.search.black_box.default import BlackBoxSearch
 from pgeda.search.known import Annealing
 from pgeda.search.protocol import Context, Search
 
@@ -40,4 +39,6 @@ class Auto:
     def start(self, context: Context) -> Search:
         if context.known is not None:
             return Annealing(eliminate=True).start(context)
+        from pgeda.search.black_box.default import BlackBoxSearch  # A known function need not wait for it.
+
         return BlackBoxSearch(context, self.discover, self.noisy)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -13,8 +14,7 @@ from pgeda.models.adf import ADF, Boltzmann
 from pgeda.models.running_sums import with_running_sums
 from pgeda.search.protocol import Batch, Context, Report, Search, Steps
 from pgeda.search.rows import Origin
-from pgeda.solvers.annealing import Annealer
-from pgeda.solvers.choice import LEAST_WORK, MOST_WORK, Patience, take_turns
+from pgeda.solvers.choice import LEAST_WORK, MOST_WORK, Patience, new_annealer, take_turns
 from pgeda.solvers.exact import eliminate, plan_within_memory
 from pgeda.solvers.progress import Solution, Solving
 
@@ -143,7 +143,14 @@ class Annealing:
                 from pgeda.solvers.constrained import solve_under
 
                 return solve_under(function, draws, patience, solution, context.rng, may_prove=self.eliminate)
-            annealer = Annealer(function, context.rng, self.population, self.c)
-            return take_turns(annealer, patience, solution, may_eliminate=self.eliminate, may_go_outside=self.eliminate)
+            start_annealer = partial(new_annealer, function, context.rng, self.population, self.c)
+            return take_turns(
+                function,
+                start_annealer,
+                patience,
+                solution,
+                may_eliminate=self.eliminate,
+                may_go_outside=self.eliminate,
+            )
 
         return SolverSearch(context, Report("annealing", self.population), solving)

@@ -1,45 +1,51 @@
 """Algorithms as the command line and study files name them, such as lfda:population=3500,selection=tournament(4)."""
 
-from collections.abc import Callable
 from dataclasses import replace
+from pkgutil import resolve_name
 from typing import Any
 
 from pgeda._core.calls import call, parse_call
 from pgeda._core.checks import one_of
-from pgeda.search.auto import Auto
-from pgeda.search.eda.algorithms import BOA, FDA, HBOA, LFDA, UMDA
-from pgeda.search.eda.fgeda import FGEDA
-from pgeda.search.eda.local_search import HillClimber, SubstructuralSearch
-from pgeda.search.eda.replacement import Elitist, ReplaceWorst, RestrictedTournament
-from pgeda.search.eda.selection import Tournament, Truncation
-from pgeda.search.eda.surrogate import Surrogate
-from pgeda.search.known import Annealing, ExactSearch
 from pgeda.search.protocol import Algorithm
-from pgeda.theory.schedules import SDS, Boltzmann
 
-ALGORITHMS: dict[str, Callable[..., Algorithm]] = {
-    "auto": Auto,
-    "exact": ExactSearch,
-    "annealing": Annealing,
-    "umda": UMDA,
-    "fda": FDA,
-    "lfda": LFDA,
-    "boa": BOA,
-    "hboa": HBOA,
-    "fgeda": FGEDA,
+# Each is imported when it is named, so that a command loads only the search that it runs.
+_EDA = "pgeda.search.eda"
+ALGORITHMS = {
+    "auto": "pgeda.search.auto:Auto",
+    "exact": "pgeda.search.known:ExactSearch",
+    "annealing": "pgeda.search.known:Annealing",
+    "umda": f"{_EDA}.algorithms:UMDA",
+    "fda": f"{_EDA}.algorithms:FDA",
+    "lfda": f"{_EDA}.algorithms:LFDA",
+    "boa": f"{_EDA}.algorithms:BOA",
+    "hboa": f"{_EDA}.algorithms:HBOA",
+    "fgeda": f"{_EDA}.fgeda:FGEDA",
 }
-_PARTS: dict[str, dict[str, Callable[..., Any]]] = {
-    "selection": {"truncation": Truncation, "tournament": Tournament, "boltzmann": Boltzmann, "sds": SDS},
-    "replacement": {"elitist": Elitist, "full": lambda: Elitist(0), "worst": ReplaceWorst, "rtr": RestrictedTournament},
-    "local_search": {"hill": HillClimber, "substructural": SubstructuralSearch},
-    "surrogate": {"surrogate": Surrogate},
+_PARTS = {
+    "selection": {
+        "truncation": f"{_EDA}.selection:Truncation",
+        "tournament": f"{_EDA}.selection:Tournament",
+        "boltzmann": "pgeda.theory.schedules:Boltzmann",
+        "sds": "pgeda.theory.schedules:SDS",
+    },
+    "replacement": {
+        "elitist": f"{_EDA}.replacement:Elitist",
+        "full": f"{_EDA}.replacement:full_replacement",
+        "worst": f"{_EDA}.replacement:ReplaceWorst",
+        "rtr": f"{_EDA}.replacement:RestrictedTournament",
+    },
+    "local_search": {
+        "hill": f"{_EDA}.local_search:HillClimber",
+        "substructural": f"{_EDA}.local_search:SubstructuralSearch",
+    },
+    "surrogate": {"surrogate": f"{_EDA}.surrogate:Surrogate"},
 }
 
 
-def _built(kind: str, choices: dict[str, Callable[..., Any]], spec: str, **more: Any) -> Any:
+def _built(kind: str, choices: dict[str, str], spec: str, **more: Any) -> Any:
     name, arguments, settings = parse_call(spec)
     one_of(kind, name, choices)
-    return call(name, choices[name], arguments, _with_parts(settings | more))
+    return call(name, resolve_name(choices[name]), arguments, _with_parts(settings | more))
 
 
 def _with_parts(settings: dict[str, Any]) -> dict[str, Any]:

@@ -11,8 +11,10 @@ Work is counted in table look-ups, about a nanosecond each, and not in seconds, 
 """
 
 import math
+from collections.abc import Callable
 from contextlib import closing
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +22,6 @@ from pgeda._core.deadline import check_deadline
 from pgeda.models.adf import ADF
 from pgeda.models.sums import NO_SUMS, Sums
 from pgeda.models.terms import upper_bound
-from pgeda.solvers.annealing import Annealer
 from pgeda.solvers.exact import Eliminator
 from pgeda.solvers.outside.turns import Turns
 from pgeda.solvers.progress import LocalSearch, Solution, Solving
@@ -39,8 +40,16 @@ class Patience(NamedTuple):
     most: float
 
 
+def new_annealer(function: ADF, rng: np.random.Generator, *settings: Any) -> LocalSearch:
+    """The annealer is imported here, because a small problem is eliminated before it is needed."""
+    from pgeda.solvers.annealing import Annealer
+
+    return Annealer(function, rng, *settings)
+
+
 def take_turns(
-    annealer: LocalSearch,
+    function: ADF,
+    start_annealer: Callable[[], LocalSearch],
     patience: Patience,
     solution: Solution,
     sums: Sums = NO_SUMS,
@@ -49,17 +58,18 @@ def take_turns(
     may_go_outside: bool = True,
 ) -> Solving:
     """Improve `solution` step by step, until it is proved or patience runs out. The annealer must respect `sums`."""
-    function = annealer.function
     solution.method = solution.method or "annealing"
     solution.tighten(upper_bound(function.terms))
     eliminator = Eliminator(function, is_allowed=may_eliminate and not sums.rows)
+    if not solution.proved:
+        yield from eliminator.take_due(0, solution)
+    if solution.proved:
+        return
+
+    annealer = start_annealer()
     improved_at = 0.0
     with closing(Turns(function, sums)) as outside:
         while not solution.proved:
-            yield from eliminator.take_due(annealer.work + outside.work, solution)
-            if solution.proved:
-                return
-
             before = solution.value
             for step in annealer.round():
                 yield solution.note(step)
@@ -79,6 +89,8 @@ def take_turns(
                 worth_spending = max(worth_spending, eliminator.work)
             if (annealer.work > worth_spending or spent > patience.most) and spent < eliminator.work:
                 return
+            if not solution.proved:
+                yield from eliminator.take_due(spent, solution)
 
 
 def solve(function: ADF, work: float, rng: np.random.Generator) -> Solution:
@@ -87,6 +99,7 @@ def solve(function: ADF, work: float, rng: np.random.Generator) -> Solution:
     It serves functions that are still being discovered, which change too often to be worth a library's start.
     """
     solution = Solution()
-    for _ in take_turns(Annealer(function, rng), Patience(work, work), solution, may_go_outside=False):
+    start_annealer = partial(new_annealer, function, rng)
+    for _ in take_turns(function, start_annealer, Patience(work, work), solution, may_go_outside=False):
         check_deadline()
     return solution

@@ -84,4 +84,6 @@ def solve_under(
     if plan is not None:
         return eliminate(function, plan, solution)
     annealer = ConstrainedAnnealer(function, draws, rng)
-    return take_turns(annealer, patience, solution, sums, may_eliminate=False, may_go_outside=may_prove)
+    return take_turns(
+        function, lambda: annealer, patience, solution, sums, may_eliminate=False, may_go_outside=may_prove
+    )

@@ -13,7 +13,7 @@ import numpy as np
 from pgeda._core.checks import whole_number
 from pgeda._core.deadline import check_deadline
 from pgeda._core.errors import InputError
-from pgeda.inference.distributions import draw
+from pgeda.inference.sampling import ancestral
 from pgeda.interop.coerce import Model, as_adf, as_model
 from pgeda.learning.counts.sample import Sample
 from pgeda.models.adf import ADF
@@ -77,6 +77,10 @@ class Loop:
         raise NotImplementedError
 
     def sample(self, model: ADF | Network, selected: Sample, size: int, rng: np.random.Generator) -> np.ndarray:
+        if isinstance(model, Network):
+            return ancestral.draw(model, size, rng)
+        from pgeda.inference.distributions import draw  # Most runs never need its samplers.
+
         return draw(model, size, rng)
 
     def has_converged(self, values: np.ndarray, before: np.ndarray | None) -> bool:

@@ -157,3 +157,8 @@ def _challenge(
                 least_distance = distance
         if values[newcomer] > values[survivors[nearest]]:
             survivors[nearest] = newcomer
+
+
+def full_replacement() -> Elitist:
+    """No point of the population survives."""
+    return Elitist(0)
