@@ -5,6 +5,7 @@ from pathlib import Path
 
 import timing  # isort: skip
 import numpy as np
+import pandas as pd
 import pyagrum
 import pybnesian
 
@@ -89,3 +90,11 @@ for side in (4, 5, 6):
             side, *np.exp(np.log(divergences).mean(axis=0))
         )
     )
+
+rng = np.random.default_rng(100)
+chances = np.where(rng.random((2000, 1)) < 0.5, 0.3, 0.7)
+clusters = pd.DataFrame(rng.random((2000, 300)) < chances).add_prefix("x")
+seconds = timing.seconds(lambda: pgeda.learn_factor_graph(clusters), 1)
+print(f"a factor graph of two clusters, 2,000 x 300: {seconds:.1f} s")
+grid = pgeda.sample(problems.ising(10, 100).scaled(0.5), 10_000, 100)
+print(f"LEARN-FG on a 10x10 grid: {timing.seconds(lambda: pgeda.learn_fg(grid, k=2, b=6)):.2f} s")
