@@ -2,26 +2,15 @@
 
 import numpy as np
 
-from pgeda._core.compiled import inlined, inner, kernel
+from pgeda._core.compiled import inner, kernel
 from pgeda._core.pacing import stretches
 from pgeda.inference.sampling.penalties import softened, strict_penalty
 from pgeda.models.adf import ADF
-from pgeda.models.terms import Incidence, Terms, incidence
+from pgeda.models.terms import Incidence, Terms, incidence, term_value
 
 _RELATIVE_ROUNDING = 1e-12  # A smaller gain could be rounding, and would let the climb go round in circles.
 _MARGIN = 1.0  # Any would do: the penalty is that for two changes, so it outweighs one by more than rounding.
 _PASSES = 8  # A climb seldom takes more passes over the variables.
-
-
-@inlined
-def term_value(terms: Terms, term: int, point: np.ndarray) -> float:
-    entry = 0
-    matched = 1
-    for slot in range(terms.scope_start[term], terms.scope_start[term + 1]):
-        state = point[terms.scope[slot]]
-        entry += state * terms.stride[slot]
-        matched &= state == terms.stride[slot]
-    return terms.values[terms.table_start[term] + (matched if terms.is_indicator[term] else entry)]
 
 
 @inner

@@ -11,8 +11,7 @@ import numpy as np
 
 from pgeda._core.compiled import kernel
 from pgeda._core.deadline import check_deadline
-from pgeda.models.terms import Incidence, Terms
-from pgeda.solvers.climbing import term_value
+from pgeda.models.terms import Incidence, Terms, term_value
 
 _SLOTS_PER_CALL = 2**19  # A twentieth of a second if all miss the cache.
 _FIRST, _SIZE, _DONE = range(3)
