@@ -154,8 +154,14 @@ def _best_other(nogoods: Nogoods, walk: Walk, variable: np.uint32) -> tuple[int,
 
 
 @inlined
+def _is_better(gain: float, changed_at: int, best_gain: float, best_time: int) -> bool:
+    """Ties go to the variable that has rested longest."""
+    return gain > best_gain + _ROUNDING or (gain > best_gain - _ROUNDING and changed_at < best_time)
+
+
+@inlined
 def _gainful_change(nogoods: Nogoods, walk: Walk, stream: np.ndarray) -> int:
-    """The literal that gains most of a sample, with ties to the variable that has rested longest. -1 if none gains."""
+    """The literal that gains most of a sample. -1 if none gains."""
     best = -1
     best_gain = 0.0
     best_time = 0
@@ -171,7 +177,7 @@ def _gainful_change(nogoods: Nogoods, walk: Walk, stream: np.ndarray) -> int:
             walk.counts[CANDIDATES] -= 1
             continue
         seen += 1
-        if gain > best_gain + _ROUNDING or (gain > best_gain - _ROUNDING and walk.changed_at[variable] < best_time):
+        if _is_better(gain, walk.changed_at[variable], best_gain, best_time):
             best = literal
             best_gain = gain
             best_time = walk.changed_at[variable]
@@ -187,7 +193,7 @@ def _mending_change(nogoods: Nogoods, walk: Walk, nogood: np.uint32) -> int:
     for held in nogoods.literals[nogoods.start[nogood] : nogoods.start[nogood + 1]]:
         variable = nogoods.variable[held]
         literal, gain = _best_other(nogoods, walk, variable)
-        if gain > best_gain + _ROUNDING or (gain > best_gain - _ROUNDING and walk.changed_at[variable] < best_time):
+        if _is_better(gain, walk.changed_at[variable], best_gain, best_time):
             best = literal
             best_gain = gain
             best_time = walk.changed_at[variable]
