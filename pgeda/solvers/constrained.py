@@ -1,5 +1,7 @@
 """A known function under constraints: annealing by chains that keep them, in turn with the other solvers."""
 
+from functools import partial
+
 import numpy as np
 
 from pgeda._core.arrays import take
@@ -83,7 +85,5 @@ def solve_under(
     plan = quick_plan(function, sums) if may_prove else None
     if plan is not None:
         return eliminate(function, plan, solution)
-    annealer = ConstrainedAnnealer(function, draws, rng)
-    return take_turns(
-        function, lambda: annealer, patience, solution, sums, may_eliminate=False, may_go_outside=may_prove
-    )
+    start_annealer = partial(ConstrainedAnnealer, function, draws, rng)
+    return take_turns(function, start_annealer, patience, solution, sums, may_eliminate=False, may_go_outside=may_prove)
