@@ -1,42 +1,65 @@
-"""The first and a later run of commands, beside importing numba and loading one cached kernel. Wall seconds."""
+"""The first run of each main job, with an empty cache, and later runs. Median wall seconds.
+
+Usage: start_up.py [CHECKOUT]. With another checkout of pgeda, such as the last release, the two take turns.
+"""
 
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
+HERE = Path(__file__).parents[1]
+FIRST_RUNS = 3
+LATER_RUNS = 3  # After each first one.
+
+BLACK_BOX = """
+import pgeda
+
+def trap(x):
+    ones = x.reshape(-1, 5).sum(axis=1)
+    return (4 - ones + 6 * (ones == 5)).sum()
+
+pgeda.maximize(trap, n=50, target=50, seed=1)
+"""
+JOBS = {
+    "`pgeda solve examples/committee.wcnf`": ["-m", "pgeda", "solve", HERE / "examples" / "committee.wcnf"],
+    "`pgeda verify ising:4`": ["-m", "pgeda", "verify", "ising:4"],
+    "`pgeda solve trap:20 --algorithm lfda`": ["-m", "pgeda", "solve", "trap:20", "--algorithm", "lfda", "--seed", 1],
+    "`pgeda learn`, 25 x 1,000": ["-m", "pgeda", "learn", "table.csv"],
+    "`pgeda compare ising:4 --beta 0.5`": ["-m", "pgeda", "compare", "ising:4", "--beta", 0.5],
+    "`maximize` of a Python trap-5 50": ["-c", BLACK_BOX],
+}
 
 
-def first_and_later(*arguments):
-    with tempfile.TemporaryDirectory() as cache:
-        times = []
-        for _ in range(6):
-            started = time.perf_counter()
-            environment = os.environ | {"NUMBA_CACHE_DIR": cache}
-            subprocess.run([sys.executable, *map(str, arguments)], env=environment, check=True, capture_output=True)
-            times.append(time.perf_counter() - started)
-    return f"{times[0]:.1f} s | {min(times):.2f} s |"
+def seconds(arguments, checkout, folder, cache):
+    environment = os.environ | {"PYTHONPATH": str(checkout), "NUMBA_CACHE_DIR": cache}
+    started = time.perf_counter()
+    subprocess.run([sys.executable, *map(str, arguments)], cwd=folder, env=environment, check=True, capture_output=True)
+    return time.perf_counter() - started
 
 
-with tempfile.TemporaryDirectory() as folder:
-    Path(folder, "floor.py").write_text(
-        "import numba\n\n@numba.njit(cache=True)\ndef one(x):\n    return x + 1\n\none(1)\n"
-    )
-    print("| numba and one kernel |", first_and_later(Path(folder, "floor.py")))
-    subprocess.run([sys.executable, "-m", "pgeda", "sample", "ising:3", "-o", Path(folder, "t.csv")], check=True)
-    for command in [
-        ["solve", EXAMPLES / "committee.wcnf"],
-        ["solve", "nk:200", "--max-evaluations", 500],
-        ["solve", "trap:20", "--algorithm", "lfda"],
-        ["learn", Path(folder, "t.csv")],
-    ]:
-        print(
-            "|",
-            *(getattr(word, "name", word) for word in command),
-            "|",
-            first_and_later("-m", "pgeda", *command),
-            flush=True,
-        )
+def first_and_later(arguments, checkouts, folder):
+    first = {checkout: [] for checkout in checkouts}
+    later = {checkout: [] for checkout in checkouts}
+    for checkout in checkouts * FIRST_RUNS:
+        with tempfile.TemporaryDirectory() as cache:
+            first[checkout].append(seconds(arguments, checkout, folder, cache))
+            later[checkout] += [seconds(arguments, checkout, folder, cache) for _ in range(LATER_RUNS)]
+    first_cells = [f"{statistics.median(times):.1f} s" for times in first.values()]
+    later_cells = [f"{statistics.median(times):.2f} s" for times in later.values()]
+    return first_cells + later_cells
+
+
+def main(*others):
+    checkouts = [HERE, *(Path(other).resolve() for other in others)]
+    with tempfile.TemporaryDirectory() as folder:
+        seconds(["-m", "pgeda", "sample", "ising:5", "--seed", 1, "-o", "table.csv"], HERE, folder, folder)
+        for job, arguments in JOBS.items():
+            print("|", " | ".join([job, *first_and_later(arguments, checkouts, folder)]), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,5 +1,7 @@
 """What every numba kernel shares: the decorators, the time spent compiling, and operations on bits."""
 
+import contextlib
+import gc
 import sys
 import time
 from collections.abc import Callable
@@ -8,6 +10,8 @@ from typing import Any, TypeVar
 import numba
 from numba.core import event
 from numba.extending import intrinsic
+
+from pgeda._core.pipeline import SHARED_KERNELS, KernelCache, KernelCompiler
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -21,16 +25,23 @@ _DEFAULT_OPTIONS: dict[str, object] = {
 
 
 def _compile(function: Function, **options: object) -> Function:
-    options = _DEFAULT_OPTIONS | options
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # Neither the install nor the home directory can hold a cache.
-        return numba.njit(**options)(function)
+    compiled = numba.njit(pipeline_class=KernelCompiler, **(_DEFAULT_OPTIONS | options))(function)
+    if not options.get("no_cpython_wrapper"):  # An inner kernel is cached as a part of its callers.
+        with contextlib.suppress(RuntimeError):  # Neither the install nor the home directory can hold a cache.
+            compiled._cache = KernelCache(function)
+    return compiled
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, cache on disk and release the GIL. The function makes no arrays."""
     return _compile(function)
+
+
+def shared(function: Function) -> Function:
+    """A large kernel that several others call. They get no copy of it, so it is compiled once."""
+    compiled = _compile(function)
+    SHARED_KERNELS.append(compiled)
+    return compiled
 
 
 def allocating(function: Function) -> Function:
@@ -64,14 +75,18 @@ def reordering(function: Function) -> Function:
 
 
 class _Compiling(event.Listener):
-    """Explains the pause of a first run, and measures it."""
+    """Explains the pause of a first run, measures it, and keeps the garbage collector from adding a tenth to it."""
 
     def __init__(self) -> None:
         self.seconds = 0.0
         self._started: list[float] = []  # Compiling a kernel compiles those that it calls.
         self._has_explained = False
+        self._was_collecting = False
 
     def on_start(self, compilation: event.Event) -> None:
+        if not self._started:
+            self._was_collecting = gc.isenabled()
+            gc.disable()
         self._started.append(time.perf_counter())
         is_ours = compilation.data["dispatcher"].py_func.__module__.startswith("pgeda.")
         if is_ours and not self._has_explained:
@@ -82,6 +97,8 @@ class _Compiling(event.Listener):
         started = self._started.pop()
         if not self._started:
             self.seconds += time.perf_counter() - started
+            if self._was_collecting:
+                gc.enable()
 
 
 _COMPILING = _Compiling()

@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that help and errors are instant."""
 
+import gc
 import os
 import sys
 import threading
@@ -14,6 +15,7 @@ from pgeda.cli import compare, learn, sample, score, solve, studies, suggest, ve
 from pgeda.cli.processes import INTERRUPTED, STDERR, STDOUT, TERMINATED, stopping_on_sigterm
 
 _BAD_INPUT = 2  # The usual exit status for a mistake in the arguments.
+_OBJECTS_PER_COLLECTION = 500_000  # With Python's 700, the collector scans what imports and compiling make many times.
 
 app = typer.Typer(
     help="Estimation-of-distribution algorithms whose search distributions are pgmpy models.",
@@ -90,6 +92,7 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     status = run(sys.argv[1:])
     try:
         sys.stdout.flush()

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pgeda._core.checks import one_of
-from pgeda._core.compiled import inlined, inner, kernel, popcount
+from pgeda._core.compiled import inlined, inner, kernel, popcount, shared
 from pgeda._core.deadline import check_deadline
 from pgeda._core.limits import check_limit
 from pgeda.learning.counts.sample import Bits, Sample
@@ -291,7 +291,7 @@ def add_split_scores(
     return group_score(scorer, child, totals, states, groups)
 
 
-@kernel
+@shared
 def family_score(bits: Bits, scorer: Scorer, child: int, parents: np.ndarray, extended: np.ndarray) -> float:
     """The score of the child given `parents`. Unless it is empty, `extended` gets that with each variable added."""
     groups = 1.0
