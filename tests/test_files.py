@@ -92,7 +92,7 @@ def test_json_reads_back_exactly_and_uai_to_rounding(tmp_path_factory, f):
 
 def test_a_later_json_version_is_refused(tmp_path):
     pgeda.save_model(pgeda.problems.loop(), path := tmp_path / "f.json")
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"version": 2}))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"version": 3}))
     with pytest.raises(ValueError, match="version"):
         pgeda.read_problem(path)
 

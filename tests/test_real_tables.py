@@ -248,7 +248,7 @@ def test_codes_that_spell_one_number_are_kept_as_text(cli):
     frame.to_csv("t.csv", index=False, sep=";")
     model = pgeda.learn_bayesian_network(frame)
     expected = pgeda.log_likelihood(model, frame)
-    with pytest.raises(pgeda.InputError, match="text='version'"):
+    with pytest.raises(pgeda.InputError, match="model=model"):
         pgeda.log_likelihood(model, pgeda.read_table("t.csv"))
     assert pgeda.log_likelihood(model, pgeda.read_table("t.csv", text=list(frame))) == pytest.approx(expected)
     assert cli("learn", "t.csv", "--text", "version", "--text", "dose", "-o", "model.json")[0] == 0
@@ -281,7 +281,7 @@ def test_a_learner_can_take_back_a_marker_that_the_file_had(tmp_path):
     for options in ({"missing": []}, {"states": {"region": ["EU", "NA"]}}):
         model = pgeda.learn_bayesian_network(frame, prior=0, **options)
         assert model.get_cpds("region").values.tolist() == [0.75, 0.25]
-    with pytest.warns(pgeda.TableWarning, match="'NA' as a state"):
+    with pytest.raises(pgeda.InputError, match="missing cells or its state 'NA'"):
         pgeda.log_likelihood(model, pd.read_csv(tmp_path / "t.csv"))
 
 

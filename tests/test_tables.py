@@ -235,7 +235,7 @@ def test_dropped_columns_are_not_checked(read):
         ",,7\n" + ROWS,
         "hail,calm\n" + re.sub(r",\d", "", ROWS),
         numbered("{0}.5,{1}", "\n".join(map(str, SIZES))),
-        "170,65\n" + "".join(f"{150 + row},{40 + 2 * row}\n" for row in range(15)),
+        "170;65\n" + "".join(f"{150 + row};{40 + 2 * row}\n" for row in range(15)),
         "1,2,3\n4,5,6\n7,8,9\n",
         numbered("p{0},2020-01-{0:02}", "\n" * 20),
         "tea,pm\ncoffee,am\ntea,pm\ncoffee,am\n",

@@ -1,6 +1,5 @@
 """pgeda compare."""
 
-import sys
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
@@ -9,21 +8,10 @@ from typer import Argument, Option
 
 from pgeda._core.errors import InputError
 from pgeda.cli.shared import Instance, Json, Seed, announce_evidence, check_outputs, numbers, print_json
-from pgeda.cli.tables import (
-    BinChoices,
-    Case,
-    Decimal,
-    Drop,
-    Header,
-    Missing,
-    Separator,
-    Sheet,
-    Text,
-    Weights,
-    bins_option,
-)
+from pgeda.cli.tables import BinChoices, TableOptions, Weights, announce_notes, bins_option, reads_a_table
 
 
+@reads_a_table
 def compare(
     source: Annotated[
         str, Argument(metavar="PROBLEM_OR_TABLE", help="A problem file, a built-in such as ising:4, or a table.")
@@ -43,20 +31,13 @@ def compare(
     instance: Instance = None,
     weights: Weights = None,
     bins: BinChoices = None,
-    missing: Missing = None,
-    drop: Drop = None,
-    text: Text = None,
-    header: Header = None,
-    case: Case = None,
-    separator: Separator = None,
-    decimal: Decimal = None,
-    sheet: Sheet = None,
     figure: Annotated[Path | None, Option(help="Draw the main figure, as .png, .svg or .pdf.")] = None,
     as_json: Json = False,
+    *,
+    options: TableOptions,
 ) -> None:
     """Compare Bayesian-network with factor-graph learning."""
     from pgeda.analysis import comparison
-    from pgeda.io.tables import NOTES, read_table
     from pgeda.io.user_code import named_function
     from pgeda.report.tables import format_table
     from pgeda.studies.named_problems import named_problem
@@ -65,19 +46,8 @@ def compare(
     if figure and figure.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"--figure takes a .png, .svg or .pdf file, not {figure}")
     if _is_table(source, format):
-        subject = read_table(
-            source,
-            header,
-            case,
-            missing=missing,
-            drop=drop or (),
-            text=text or (),
-            separator=separator,
-            decimal=decimal,
-            sheet=sheet,
-        )
-        for note in subject.attrs.get(NOTES, ()):
-            print(f"pgeda: {source}: {note}", file=sys.stderr)
+        subject = options.read(source)
+        announce_notes(source, subject)
     else:
         subject = named_problem(source, format, instance=instance)
         announce_evidence(subject.convention.description)

@@ -9,21 +9,7 @@ from typer import Argument, Context, Option
 from pgeda._core.errors import InputError
 from pgeda.cli.reports import check_report_name, repeating_command
 from pgeda.cli.shared import Json, Seed, check_outputs, print_fields, print_json
-from pgeda.cli.tables import (
-    BinChoices,
-    Case,
-    Decimal,
-    Drop,
-    Header,
-    Missing,
-    Separator,
-    Sheet,
-    Text,
-    Weights,
-    bins_option,
-    column_facts,
-    column_lines,
-)
+from pgeda.cli.tables import BinChoices, TableOptions, Weights, bins_option, column_facts, column_lines, reads_a_table
 
 if TYPE_CHECKING:
     from pgeda.models.adf import ADF
@@ -42,6 +28,7 @@ class _Learned(NamedTuple):
     lines: list[str]
 
 
+@reads_a_table
 def learn(
     context: Context,
     table: Annotated[Path, Argument(help="A CSV file or a workbook, with a column for each variable.")],
@@ -58,21 +45,15 @@ def learn(
     seed: Seed = 0,
     weights: Weights = None,
     bins: BinChoices = None,
-    missing: Missing = None,
-    drop: Drop = None,
-    text: Text = None,
-    header: Header = None,
-    case: Case = None,
-    separator: Separator = None,
-    decimal: Decimal = None,
-    sheet: Sheet = None,
     report: Annotated[Path | None, Option(help="Write the explorer, an HTML page of the model.")] = None,
     as_json: Json = False,
+    *,
+    options: TableOptions,
 ) -> None:
     """Learn a Bayesian network or a factor graph from a table."""
     from pgeda._core.checks import one_of
     from pgeda.io.files import check_model_destination, looks_like_problem, save_model
-    from pgeda.io.tables import NOTES, read_table
+    from pgeda.io.tables import NOTES
     from pgeda.io.text import naming
     from pgeda.models.reading import read_frame
 
@@ -84,19 +65,9 @@ def learn(
     check_report_name(report)
     if output:
         check_model_destination(output, is_network=model == "bn")
-    if header is None and looks_like_problem(table):
+    if options.header is None and looks_like_problem(table):
         raise InputError(f"{table} is a model or a problem, and no table. If it is one, give --header or --no-header")
-    frame = read_table(
-        table,
-        header,
-        case,
-        missing=missing,
-        drop=drop or (),
-        text=text or (),
-        separator=separator,
-        decimal=decimal,
-        sheet=sheet,
-    )
+    frame = options.read(table)
     with naming(table):
         reading = read_frame(frame, weights=weights, bins=bins_option(bins))
     rows = reading.observations

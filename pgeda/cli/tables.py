@@ -1,6 +1,11 @@
 """The options of the commands that read a table, and the account of how it was read."""
 
-from typing import TYPE_CHECKING, Annotated
+import inspect
+import sys
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from typer import Option
 
@@ -9,24 +14,13 @@ from pgeda.cli.shared import numbers
 
 if TYPE_CHECKING:
     import numpy as np
+    import pandas as pd
 
+    from pgeda.interop.coerce import Model
     from pgeda.models.columns import Column
     from pgeda.models.reading import Bins, Reading
 
-Header = Annotated[bool | None, Option("--header/--no-header", help="Whether the table's first row has the names.")]
-Case = Annotated[str | None, Option(help="keep or fold states that differ only in letter case.")]
-Separator = Annotated[str | None, Option(help="The mark between cells, where the file does not settle it.")]
-Decimal = Annotated[str | None, Option(help="The decimal mark, where the file does not settle it.")]
-Sheet = Annotated[str | None, Option(help="Which sheet of a workbook.")]
-Drop = Annotated[list[str] | None, Option(metavar="COLUMN", help="A column to leave out; may be repeated.")]
-Text = Annotated[
-    list[str] | None, Option(metavar="COLUMN", help="A column whose cells are states as written; may be repeated.")
-]
 Weights = Annotated[str | None, Option(metavar="COLUMN", help="The column with each row's count or weight.")]
-Missing = Annotated[
-    list[str] | None,
-    Option(help="A marker of missing cells, in place of NA, N/A, ? and the like; may be repeated. '' for none."),
-]
 BinChoices = Annotated[
     list[str] | None,
     Option("--bins", help="N bins for all measurements (0 for none), COLUMN=N, or edges as in COLUMN=18,65."),
@@ -34,6 +28,55 @@ BinChoices = Annotated[
 
 _MOST_STATES_SHOWN = 8
 _MOST_PLAIN_COLUMNS = 60  # Past so many, only those with bins, missing cells or many states are listed.
+
+
+class TableOptions(NamedTuple):
+    """The arguments of `read_table`, as options."""
+
+    missing: Annotated[
+        list[str] | None,
+        Option(help="A marker of missing cells, in place of NA, N/A, ? and the like; may be repeated. '' for none."),
+    ] = None
+    drop: Annotated[list[str] | None, Option(metavar="COLUMN", help="A column to leave out; may be repeated.")] = None
+    text: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="A column whose cells are states as written; may be repeated.")
+    ] = None
+    header: Annotated[
+        bool | None, Option("--header/--no-header", help="Whether the table's first row has the names.")
+    ] = None
+    case: Annotated[str | None, Option(help="keep or fold states that differ only in letter case.")] = None
+    separator: Annotated[str | None, Option(help="The mark between cells, where the file does not settle it.")] = None
+    decimal: Annotated[str | None, Option(help="The decimal mark, where the file does not settle it.")] = None
+    sheet: Annotated[str | None, Option(help="Which sheet of a workbook.")] = None
+
+    def read(self, path: Path | str, model: "Model | None" = None) -> "pd.DataFrame":
+        from pgeda.io.tables import read_table
+
+        given = {name: value for name, value in self._asdict().items() if value is not None}
+        return read_table(path, model=model, **given)
+
+
+def reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows typer the fields of `TableOptions` in place of a command's last parameter, `options`."""
+    *own, _ = inspect.signature(command).parameters.values()
+    parameters = [*own, *inspect.signature(TableOptions).parameters.values()]
+
+    @wraps(command)
+    def with_options(**arguments: Any) -> None:
+        options = TableOptions(*(arguments.pop(name) for name in TableOptions._fields))
+        command(**arguments, options=options)
+
+    with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_options.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return with_options
+
+
+def announce_notes(path: Path | str, frame: "pd.DataFrame") -> None:
+    """What was left out or decided in reading a table."""
+    from pgeda.io.tables import NOTES
+
+    for note in frame.attrs[NOTES]:
+        print(f"pgeda: {path}: {note}", file=sys.stderr)
 
 
 def _binning(text: str) -> int | list[float]:

@@ -10,12 +10,13 @@ from pgeda.models.variables import Variables
 
 
 class ExportedStates(list[Hashable]):
-    """The state names of an exported variable, with its place among the variables.
+    """The state names of an exported variable, with its place among the variables, and their `markers`.
 
     pgmpy shuffles the nodes when it copies or converts a model, but it hands these lists on.
     """
 
     position: int
+    markers: tuple[str, ...] = ()
 
 
 def state_names(variables: Variables, scope: Iterable[int]) -> dict[Hashable, list[Hashable]]:
@@ -24,6 +25,7 @@ def state_names(variables: Variables, scope: Iterable[int]) -> dict[Hashable, li
     for variable in scope:
         states = ExportedStates(variables.states[variable])
         states.position = variable
+        states.markers = variables.markers
         names[variables.names[variable]] = states
     return names
 
@@ -49,12 +51,13 @@ def read_variables(names: Sequence[Hashable], factors: Sequence[DiscreteFactor])
     states: dict[Hashable, list[Hashable]] = {}
     for factor in factors:
         for name in factor.variables:
-            states.setdefault(name, list(factor.state_names[name]))
+            states.setdefault(name, factor.state_names[name])
     names = list(dict.fromkeys([*names, *states]))
     missing = [name for name in names if name not in states]
     if missing:
         raise InputError(f"the model has no factor or CPD for {missing[:5]}")
-    return Variables([len(states[name]) for name in names], names, [states[name] for name in names])
+    markers = {marker for labels in states.values() if isinstance(labels, ExportedStates) for marker in labels.markers}
+    return Variables([len(states[name]) for name in names], names, [states[name] for name in names], sorted(markers))
 
 
 def read_weights(factor: DiscreteFactor) -> np.ndarray:

@@ -36,7 +36,8 @@ def parse_bif(text: str) -> Network:
     declarations.check_structure()
     rows = {child: _rows(declarations, child, block) for child, block in tables.items()}
     name = next((unquoted(block.heading) for block in blocks if block.kind == "network"), "")
-    variables = escapes.restored(declarations.variables(), name, bool(_LAYOUT_OF_RELEASE_0_1.match(text)))
+    declared = declarations.variables(escapes.noted_markers(text))
+    variables = escapes.restored(declared, name, bool(_LAYOUT_OF_RELEASE_0_1.match(text)))
     return declarations.network(rows, variables)
 
 
@@ -174,6 +175,7 @@ def _lines(network: Network) -> Iterator[str]:
             yield f"probability ( {name} ) {{"
             yield f"    table {_listed(table.tolist())};"
         yield "}"
+    yield from escapes.marker_comments(variables, "//")
 
 
 def _listed(items: Iterable[object]) -> str:

@@ -131,8 +131,8 @@ class Declarations:
         families = [Family(self.parents[child], rows[child].reshape(self.shape(child))) for child in children]
         return with_trees(variables, families)
 
-    def variables(self) -> Variables:
-        return Variables([len(states) for states in self.states], self.names, self.states)
+    def variables(self, markers: list[str]) -> Variables:
+        return Variables([len(states) for states in self.states], self.names, self.states, markers)
 
 
 def _repeated(names: list[str]) -> str | None:

@@ -1,6 +1,6 @@
 """Names that a model file cannot hold. A character goes as _xHEX_, and the network's name says that this was done.
 
-Without that mark a name such as pos_x1_y2 means itself.
+Without that mark a name such as pos_x1_y2 means itself. The markers of missing cells go in a comment on the last line.
 """
 
 import re
@@ -14,6 +14,8 @@ _ESCAPED_NETWORK = "pgeda_escaped"  # Other tools keep a network's name when the
 _ESCAPE = re.compile(r"_x([0-9A-F]{1,5}|10[0-9A-F]{4})_")
 _LIKE_AN_ESCAPE = r"_(?=x[0-9A-F])"
 _EMPTY_NAME = "\0"
+_MARKER_NOTE = "pgeda: missing cells are"
+_UNSAFE_IN_MARKER = r"[^A-Za-z0-9.-]|-(?=-|$)"  # An XML comment cannot have two hyphens in a row.
 _UNSAFE_IN_RELEASE_0_1 = (
     r"[^A-Za-z0-9_]|_(?=x[0-9A-F]+(?![0-9A-Za-z]))|(?=variable|probability|network|table|default|property)."
 )
@@ -27,6 +29,18 @@ def for_writing(variables: Variables, unsafe_in_name: str, unsafe_in_state: str)
         return _PLAIN_NETWORK, texts
     escaped = _escaped_variables(texts, f"{unsafe_in_name}|{_LIKE_AN_ESCAPE}", f"{unsafe_in_state}|{_LIKE_AN_ESCAPE}")
     return _ESCAPED_NETWORK, escaped
+
+
+def marker_comments(variables: Variables, opening: str, closing: str = "") -> list[str]:
+    """The last line of a file, if the variables have markers."""
+    markers = [_escaped(marker, _UNSAFE_IN_MARKER, set()) for marker in variables.markers]
+    return [f"{opening} {_MARKER_NOTE} {' '.join(markers)}{closing}"] if markers else []
+
+
+def noted_markers(text: str) -> list[str]:
+    last_line = text.rstrip().rpartition("\n")[2]
+    listed = last_line.partition(_MARKER_NOTE)[2].removesuffix("-->")
+    return [_unescaped(marker) for marker in listed.split()]
 
 
 def restored(variables: Variables, network_name: str, has_old_layout: bool) -> Variables:
@@ -78,4 +92,4 @@ def _labels(variables: Variables) -> list[str]:
 def _renamed(variables: Variables, new_name: Callable[[str], str], new_state: Callable[[str], str]) -> Variables:
     names = [new_name(str(name)) for name in variables.names]
     states = [[new_state(str(state)) for state in labels] for labels in variables.states]
-    return Variables(variables.cardinalities, names, states)
+    return Variables(variables.cardinalities, names, states, variables.markers)

@@ -12,8 +12,8 @@ from pgeda._core.checks import one_of, whole_number
 from pgeda._core.errors import InputError
 from pgeda._core.limits import MAX_FILE_CHARACTERS, check_limit
 from pgeda.interop.coerce import Model, as_adf, as_model, to_pgmpy
-from pgeda.io import bif, json_form, quadratic, uai, xmlbif
-from pgeda.io.formats import PARSERS, GraphOrQuboError, OtherFormatError, detect_format
+from pgeda.io import quadratic, uai
+from pgeda.io.formats import PARSERS, GraphOrQuboError, OtherFormatError, detect_format, parse
 from pgeda.io.text import PathLike, content_suffix, naming, read_text, read_text_or_blank
 from pgeda.io.writing import check_destination, destination_suffix, write_text
 from pgeda.models.adf import ADF
@@ -49,7 +49,7 @@ def _text_and_format(path: PathLike, format: str | None) -> tuple[str, str]:
 
 def _parse(text: str, format: str, instance: int | None) -> ADF | Network:
     if instance is None:
-        return PARSERS[format](text)
+        return parse(text, format)
     if format != "orlib":
         raise InputError(f"only orlib files hold several instances, and this is {format}")
     return quadratic.parse_orlib(text, whole_number("instance", instance, 0))
@@ -211,6 +211,8 @@ def save_model(model: Model, path: PathLike) -> None:
     >>> pgeda.read_problem("trap.json").optimum
     10.0
     """
+    from pgeda.io import bif, json_form, xmlbif
+
     flat = as_model(model)
     check_model_destination(path, isinstance(flat, Network))
     suffix = destination_suffix(path, ".json")

@@ -1,35 +1,30 @@
 """The formats of problem and model files: the parser of each, and which one a file has."""
 
 import re
-from collections.abc import Callable
 from pathlib import Path
+from pkgutil import resolve_name
 
 from pgeda._core.errors import InputError
-from pgeda.io import bif, dimacs, json_form, quadratic, uai, xmlbif
+from pgeda.io import quadratic
 from pgeda.io.numbers import without_comments
 from pgeda.io.other_formats import other_format
 from pgeda.io.text import PathLike, content_suffix
 from pgeda.models.adf import ADF
 from pgeda.models.network import Network
 
-
-def _parse_bif(text: str) -> Network:
-    """Either form, since `.bif` is also the ending of many XMLBIF files."""
-    return xmlbif.parse_xmlbif(text) if re.match(r"\s*<", text) else bif.parse_bif(text)
-
-
-PARSERS: dict[str, Callable[[str], ADF | Network]] = {
-    "uai": uai.parse_uai,
-    "lg": uai.parse_lg,
-    "bif": _parse_bif,
-    "xmlbif": _parse_bif,
-    "cnf": dimacs.parse_cnf,
-    "wcnf": dimacs.parse_wcnf,
-    "maxcut": quadratic.parse_maxcut,
-    "biqmac": quadratic.parse_biqmac,
-    "orlib": quadratic.parse_orlib,
-    "qubo": quadratic.parse_qubo,
-    "json": json_form.parse_json,
+# Each is imported when a file has its format.
+PARSERS = {
+    "uai": "uai:parse_uai",
+    "lg": "uai:parse_lg",
+    "bif": "bif:parse_bif",
+    "xmlbif": "xmlbif:parse_xmlbif",
+    "cnf": "dimacs:parse_cnf",
+    "wcnf": "dimacs:parse_wcnf",
+    "maxcut": "quadratic:parse_maxcut",
+    "biqmac": "quadratic:parse_biqmac",
+    "orlib": "quadratic:parse_orlib",
+    "qubo": "quadratic:parse_qubo",
+    "json": "json_form:parse_json",
 }
 _OPENINGS = {
     "uai": r"(markov|bayes)\s",
@@ -53,6 +48,12 @@ class GraphOrQuboError(InputError):
 
 class OtherFormatError(InputError):
     """The file is a problem, in a format that pgeda does not read."""
+
+
+def parse(text: str, format: str) -> ADF | Network:
+    if format in ("bif", "xmlbif"):  # `.bif` is also the ending of many XMLBIF files.
+        format = "xmlbif" if re.match(r"\s*<", text) else "bif"
+    return resolve_name(f"pgeda.io.{PARSERS[format]}")(text)
 
 
 def detect_format(path: PathLike, text: str) -> str:

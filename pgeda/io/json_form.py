@@ -10,12 +10,13 @@ import numpy as np
 from pgeda._core.checks import one_of, real_number, whole_number
 from pgeda._core.errors import InputError
 from pgeda.models.adf import ADF, adf_over
+from pgeda.models.cells import own_markers
 from pgeda.models.convention import Convention
 from pgeda.models.network import MERGE, ROW_SUM_TOLERANCE, Network, build_families
 from pgeda.models.tables import Indicator, Table
 from pgeda.models.variables import Variables
 
-VERSION = 1
+VERSION = 2  # It adds the key "missing". A file without that is written as version 1, which more programs read.
 _ADF_FORMAT = "pgeda-adf"
 _NETWORK_FORMAT = "pgeda-network"
 
@@ -43,8 +44,10 @@ def _document(kind: str, variables: Variables, **fields: object) -> str:
         {"name": _plain(name), "states": [_plain(label) for label in labels]}
         for name, labels in zip(variables.names, variables.states)
     ]
-    document = {"format": kind, "version": VERSION, "variables": described} | fields
-    return json.dumps(document, allow_nan=False, ensure_ascii=False) + "\n"
+    document = {"format": kind, "version": 1, "variables": described}
+    if variables.markers:
+        document |= {"version": VERSION, "missing": variables.markers}
+    return json.dumps(document | fields, allow_nan=False, ensure_ascii=False) + "\n"
 
 
 def format_adf(function: ADF) -> str:
@@ -101,11 +104,12 @@ def parse_json(text: str) -> ADF | Network:
 
 def _model(document: dict[str, Any]) -> ADF | Network:
     one_of("format", document["format"], [_ADF_FORMAT, _NETWORK_FORMAT])
-    if document["version"] != VERSION:
-        raise InputError(f"the format version is {document['version']!r}, and this pgeda reads {VERSION}")
+    if document["version"] not in range(1, VERSION + 1):
+        raise InputError(f"the format version is {document['version']!r}, and this pgeda reads 1 to {VERSION}")
     states = [[_hashable(label) for label in variable["states"]] for variable in document["variables"]]
     names = [_hashable(variable["name"]) for variable in document["variables"]]
-    variables = Variables([len(labels) for labels in states], names, states)
+    markers = own_markers(document.get("missing"))
+    variables = Variables([len(labels) for labels in states], names, states, markers)
     if document["format"] == _ADF_FORMAT:
         return _adf(document, variables)
     return _network(document, variables)
@@ -124,7 +128,7 @@ def _shape(what: str, scope: list[int], sizes: list[int]) -> list[int]:
 
 
 def _adf(document: dict[str, Any], variables: Variables) -> ADF:
-    _known_keys("the file", document, "format version variables terms constant optimum grid sense description")
+    _known_keys("the file", document, "format version variables missing terms constant optimum grid sense description")
     sizes = variables.cardinalities.tolist()
     tables = [_table(f"term {number}", term, sizes) for number, term in enumerate(document["terms"])]
     scopes = [term["scope"] for term in document["terms"]]

@@ -19,6 +19,8 @@ _CLEARLY_CLOSER = 4  # Rounding alone does not bring the rows of one order so ma
 
 _PGMPY_LAYOUT = re.compile(r"BAYES\n(?:\d[\d ]*\n)++\n(?:\d+\n\d[^\n#]*\n)*+\d+\n\d[^\n#]*\Z")
 _PYAGRUM_LAYOUT = re.compile(r"\s*BAYES\s+\d+\s+\d[\d ]*\n\d+ *\n(?:\d+(?: \d+)+   # .*\n)++\s+\d+ *\n  \d")
+# What is left of that without the comments: each row is indented by two spaces, and a blank line parts the tables.
+_PYAGRUM_TABLES = re.compile(r"\s*BAYES(?:(?!\n  \d)[\d\s])*+(?:\n  \d[^\n#]*+(?:\n\n\d+)?)++\s*\Z")
 _PYAGRUM_MARKOV = re.compile(r"\s*MARKOV\s+\d+ # nbr Nodes\s")
 _NAME_AFTER_NUMBERS = re.compile(r"\d[ \t]*#[ \t]*[\w.-]+[ \t]*$", re.MULTILINE)
 _ADVICE = "If that tool wrote it, save the network as BIF there. If it follows the UAI specification,"
@@ -44,6 +46,11 @@ def in_standard_order(text: str, tables: Tables) -> tuple[Tables, str | None]:
         raise InputError(
             "each scope has a name as its comment, as in the files of pyAgrum, which puts the parents in an order of "
             f"its own. {_ADVICE} remove those comments"
+        )
+    if _PYAGRUM_TABLES.match(text) and _matters(_from_pyagrum, tables):
+        raise InputError(
+            "the tables are laid out as pyAgrum writes them, with the parents in an order of its own, but its "
+            f"comments are not there. {_ADVICE} begin the file with a comment line such as '# UAI'"
         )
     return tables, None
 

@@ -94,7 +94,8 @@ def parse_xmlbif(text: str) -> Network:
     declarations.check_structure()
     rows = {child: _rows(declarations, child, table) for child, table in tables.items()}
     name = "".join(element.text.strip() for element in network.all("NAME"))
-    variables = escapes.restored(declarations.variables(), name, bool(_LAYOUT_OF_RELEASE_0_1.match(text)))
+    declared = declarations.variables(escapes.noted_markers(text))
+    variables = escapes.restored(declared, name, bool(_LAYOUT_OF_RELEASE_0_1.match(text)))
     return declarations.network(rows, variables)
 
 
@@ -131,6 +132,7 @@ def _lines(network: Network) -> Iterator[str]:
         yield "    </DEFINITION>"
     yield "  </NETWORK>"
     yield "</BIF>"
+    yield from escapes.marker_comments(variables, "<!--", " -->")
 
 
 def _leaf(tag: str, content: object) -> str:

@@ -15,6 +15,8 @@ Markers: TypeAlias = Hashable | Iterable[Hashable] | None  # The argument `missi
 DEFAULT_MARKERS = ("NA", "N/A", "n/a", "?", "NaN", "nan", "#N/A", "<NA>", "NULL")
 # The key in a DataFrame's `attrs` under which `read_table` lists, for each column, the markers that became NaN.
 MARKERS_READ = "pgeda_markers"
+# The key under which it keeps the `own_markers` that it was given, whether or not the file had them.
+MARKERS_NAMED = "pgeda_missing"
 NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 
 MOST_WHOLE_LEVELS = 32  # Codes, ratings and the days of a month.
@@ -58,6 +60,11 @@ def marker_keys(missing: Markers) -> frozenset[Hashable]:
         missing = DEFAULT_MARKERS
     listed = list(missing) if isinstance(missing, Iterable) and not isinstance(missing, str) else [missing]
     return frozenset(["", *map(spelling_key, listed)])
+
+
+def own_markers(missing: Markers) -> tuple[str, ...]:
+    """The markers besides the usual ones, as text. A model keeps them, since it cannot tell -99 from a measurement."""
+    return tuple(sorted(map(str, marker_keys(missing) - marker_keys(None))))
 
 
 def is_measurement(values: np.ndarray) -> bool:

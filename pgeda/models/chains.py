@@ -37,7 +37,7 @@ class _WithAuxiliaries(Variables):
     """Some variables, and auxiliary ones after them. There can be millions, so they get names only when asked."""
 
     def __init__(self, own: Variables, cardinalities: list[int]) -> None:
-        super().__init__(np.concatenate([own.cardinalities, cardinalities]))
+        super().__init__(np.concatenate([own.cardinalities, cardinalities]), markers=own.markers)
         self._own = own
         if any(map(is_auxiliary, own.given_names or ())):
             require_distinct("variable names", self.names)
@@ -61,7 +61,7 @@ def subset(variables: Variables, kept: Iterable[int]) -> Variables:
     kept = list(kept)
     names = [variables.names[variable] for variable in kept]
     states = [variables.states[variable] for variable in kept]
-    return Variables(variables.cardinalities[kept], names, states)
+    return Variables(variables.cardinalities[kept], names, states, variables.markers)
 
 
 def tables_only(function: ADF) -> ADF:

@@ -13,7 +13,7 @@ import numpy as np
 from pgeda._core.checks import real_number, whole_number
 from pgeda._core.errors import InputError
 from pgeda._core.limits import MAX_COLUMN_STATES, check_limit
-from pgeda.models.bins import bin_names, bins_of, quantile_cuts, usual_bin_count
+from pgeda.models.bins import bin_names, bins_of, is_bin, quantile_cuts, usual_bin_count
 from pgeda.models.cells import (
     MOST_FRACTIONAL_LEVELS,
     MOST_WHOLE_LEVELS,
@@ -37,6 +37,8 @@ Binning: TypeAlias = int | Sequence[float] | bool | None  # So many bins, the ed
 _FEWEST_ROWS_OF_AN_IDENTIFIER = 50
 _AMOUNT = re.compile(r"[^\w]{0,3}\d[\d\W]*")  # Digits and signs without a letter: "$1,250", "104%", "2020-01-31".
 _LABELS_SAMPLED = 200
+_REMEDY_FOR_BINS = "Name it in `missing`, or if it is an amount, read the file with `read_table(path, model=model)`"
+_REMEDY_FOR_STATES = "Name it in `missing` to sum over the states, or learn again with it in `states` or `bins`"
 
 
 class Column(NamedTuple):
@@ -117,7 +119,7 @@ def with_markers_back(column: Column, markers: Sequence[str], missing: Markers, 
     if len(markers) > 1:
         raise InputError(
             f"{markers[is_state.index(True)]!r} is a state of {column.name!r}, but the file's {list(markers)} were all "
-            "read as missing: give `missing` to `read_table`, for example `missing=[]`"
+            "read as missing: give `read_table` the `model` that is to score it, or `missing=[]`"
         )
     codes = np.where(column.codes == MISSING, len(column.labels), column.codes.astype(np.int64))
     return column._replace(codes=codes, labels=[*column.states, *markers])
@@ -129,7 +131,7 @@ def _refuse_merged_codes(column: Column, states: list[Hashable]) -> None:
     if len(set(numbers)) < len(numbers) and not any(isinstance(label, str) for label in column.labels):
         raise InputError(
             f"{column.name!r} has states that spell the same number, among {states[:20]}, but its cells were read as "
-            f"numbers: read them as text, as `read_table(..., text={column.name!r})` does"
+            "numbers: read the file with `read_table(path, model=model)`, or the column as text"
         )
 
 
@@ -145,7 +147,9 @@ def in_states(column: Column, variables: Variables, variable: int) -> Column:
         try:
             state_of_code[code] = variables.state_index(variable, labels[code])
         except InputError as error:
-            raise InputError(f"{error}. A learner's `states` or `bins` allow for values that its rows lack") from None
+            row = int((column.codes == code).argmax())
+            remedy = _REMEDY_FOR_BINS if is_bin(states[0]) else _REMEDY_FOR_STATES
+            raise InputError(f"at position {row} of the table, {error}. {remedy}") from None
     return column.recoded(state_of_code, states)
 
 

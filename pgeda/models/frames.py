@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pgeda._core.checks import require_distinct
-from pgeda._core.errors import InputError, TableWarning
-from pgeda.models.cells import DEFAULT_MARKERS, MARKERS_READ, Markers, composed
+from pgeda._core.errors import InputError
+from pgeda.models.cells import DEFAULT_MARKERS, MARKERS_READ, Markers, composed, marker_keys
 from pgeda.models.columns import MISSING, Column, in_states, with_markers_back, without_markers
 from pgeda.models.observations import Observations, Weights, split_weights
 from pgeda.models.variables import Variables
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_READ_AS_NAN = {*DEFAULT_MARKERS, "None", "null"}  # By `read_table` or by pandas.
 
 
 def is_frame(candidate: object) -> bool:
@@ -64,15 +65,13 @@ def labels_of(variables: Variables, labels: Sequence[Hashable], complaint: str) 
     raise InputError(f"{complaint} for {missing[:5]}")
 
 
-def _warn_of_lost_markers(column: Column, states: list[Hashable]) -> None:
-    """pandas reads "NA" as NaN, and a merge loses what `read_table` has noted."""
-    marker = next((state for state in states if state in DEFAULT_MARKERS), None)
-    if marker is not None and column.codes.min() == MISSING:
-        warnings.warn(
-            f"the model has {marker!r} as a state of {column.name!r}, whose NaN count as missing: if they were that "
-            "state, read the file with `missing=[]`",
-            TableWarning,
-            stacklevel=4,
+def _refuse_lost_state(column: Column, states: list[Hashable]) -> None:
+    """Unless `read_table` has noted what a column's NaN were, they may be a state such as "NA"."""
+    lost = [state for state in states if state in _READ_AS_NAN and state not in column.states]
+    if lost and column.codes.min() == MISSING:
+        raise InputError(
+            f"the NaN in {column.name!r} can be missing cells or its state {lost[0]!r}: read the file with "
+            "`read_table(path, model=model)`, or if they are missing, give the column the model's states as categories"
         )
 
 
@@ -84,13 +83,15 @@ def observed_as(
     markers_read = frame.attrs.get(MARKERS_READ, {})
     frame, row_weights = split_weights(frame, weights)
     frame = frame[labels_of(variables, list(frame.columns), "the table has no column")]
+    if variables.markers:
+        missing = [*marker_keys(missing), *variables.markers]
     columns = []
     for variable, column in enumerate(columns_of(frame)):
         states = variables.states[variable]
         if column.name in markers_read:
             column = with_markers_back(column, markers_read[column.name], None, states)
         else:
-            _warn_of_lost_markers(column, states)
+            _refuse_lost_state(column, states)
         columns.append(in_states(without_markers(column, missing, states), variables, variable))
     return Observations.of_columns(variables, columns, row_weights)
 

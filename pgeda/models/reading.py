@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 import numpy as np
 
 from pgeda._core.errors import InputError, TableWarning
-from pgeda.models.cells import MARKERS_READ, Markers
+from pgeda.models.cells import MARKERS_NAMED, MARKERS_READ, Markers, own_markers
 from pgeda.models.columns import (
     Binning,
     Column,
@@ -34,9 +34,6 @@ States: TypeAlias = Mapping[Hashable, Sequence[Hashable]] | None
 
 _SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)?")  # What pandas calls the index that it wrote, when it reads it again.
 _NAMES_OF_COUNTS = {"freq", "frequency", "count", "counts", "n", "size", "0"}  # As R, pandas, SQL and dplyr call them.
-# A table of counts with so many lines nearly always has some small count.
-_MANY_LINES = 100
-_LARGE_COUNT = 10
 _MOST_NAMED = 6  # Columns in one sentence.
 
 
@@ -92,11 +89,12 @@ def _looks_like_counts(column: Column, frame: pd.DataFrame) -> bool:
     return is_last and may_count and not frame.drop(columns=[column.name]).duplicated().any()
 
 
-def _remarks_on(weights: np.ndarray) -> list[str]:
+def _remarks_on(weights: np.ndarray, given: Weights) -> list[str]:
+    """Only the name of their column can tell counts from survey weights that are whole."""
     worth = f"{weights.sum():,.0f} rows"
     if not are_whole(weights):
         return [f"the weights are not whole counts, so only their ratios matter, and they are worth {worth}"]
-    if len(weights) >= _MANY_LINES and weights.min() >= _LARGE_COUNT:
+    if weights.max() > 1 and str(given).casefold() not in _NAMES_OF_COUNTS:
         return [f"the weights are whole, so they count {worth}: if they are survey weights, divide them by their mean"]
     return []
 
@@ -107,6 +105,7 @@ def read_frame(
     """A table to learn from. The arguments are those of `learn_bayesian_network`."""
     check_table(frame)
     markers_read = frame.attrs.get(MARKERS_READ, {})
+    markers = frame.attrs.get(MARKERS_NAMED, ()) if missing is None else own_markers(missing)
     frame, row_weights = split_weights(frame, weights)
     states = states or {}
     bins_by_name = bins if isinstance(bins, Mapping) else {}
@@ -125,7 +124,7 @@ def read_frame(
         return as_variable(column, binning, row_weights, has_counts)
 
     columns = []
-    remarks = [] if row_weights is None else _remarks_on(row_weights)
+    remarks = [] if row_weights is None else _remarks_on(row_weights, weights)
     for column in columns_of(frame):
         if column.name in markers_read:
             column = with_markers_back(column, markers_read[column.name], missing, states.get(column.name, ()))
@@ -142,5 +141,6 @@ def read_frame(
     if not columns:
         raise InputError("no column has a value to learn from; if its variables are in its index, call `reset_index()`")
     all_states = [column.states for column in columns]
-    variables = Variables([len(labels) for labels in all_states], [column.name for column in columns], all_states)
+    names = [column.name for column in columns]
+    variables = Variables([len(labels) for labels in all_states], names, all_states, markers)
     return Reading(Observations.of_columns(variables, columns, row_weights), columns, remarks)

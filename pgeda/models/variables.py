@@ -28,13 +28,17 @@ def _loose_spelling(label: Hashable) -> Hashable:
 
 
 class Variables:
-    """Names and states of n variables: by default "x0", "x1", ... with states 0, 1, ..."""
+    """Names and states of n variables: by default "x0", "x1", ... with states 0, 1, ...
+
+    `markers` stood for missing cells in the table that they come from, besides the usual ones.
+    """
 
     def __init__(
         self,
         cardinalities: ArrayLike,
         names: Sequence[Hashable] | None = None,
         states: Sequence[Sequence[Hashable]] | None = None,
+        markers: Sequence[str] = (),
     ) -> None:
         self.cardinalities = index_array("cardinalities", cardinalities).copy()
         if self.cardinalities.ndim != 1 or not self.cardinalities.size or self.cardinalities.min() < 1:
@@ -44,6 +48,7 @@ class Variables:
         self.dtype = np.uint8 if self.cardinalities.max() <= _STATES_IN_A_BYTE else np.uint16
         self.given_names = None if names is None else list(names)
         self.given_states = None if states is None else [list(labels) for labels in states]
+        self.markers = tuple(markers)
         if self.given_names is not None:
             if len(self.given_names) != len(self):
                 raise InputError(f"there are {len(self)} variables but {len(self.given_names)} names")
@@ -96,6 +101,8 @@ class Variables:
             spellings = list(map(spelling, labels))
             if spelling(state) in spellings:
                 return spellings.index(spelling(state))
+        if spelling_key(state) in map(spelling_key, self.markers):
+            raise InputError(f"{state!r} stands for a missing value, and is no state of {self.names[variable]!r}")
         (own_bin,) = bins_of(np.array([number_of(state)], float), labels).tolist()
         if own_bin >= 0:
             return own_bin

@@ -1,7 +1,7 @@
 """What each column holds: words, levels or measurements, and which of its cells are missing."""
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from typing import NamedTuple, NoReturn
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 from pgeda._core.errors import InputError
 from pgeda.io.tables.grid import Column, Grid
 from pgeda.io.tables.numerals import DATE, Numerals, amount_of, is_numeral, plain
+from pgeda.models.bins import is_bin
 from pgeda.models.cells import MOST_WHOLE_LEVELS, is_measurement, number_of, spelling_key, stray_words
 
 _EXACT_IN_FLOAT = 2**53
@@ -18,12 +19,13 @@ _WORDS_SAMPLED = 200
 
 
 class Rules(NamedTuple):
-    """The user's choices."""
+    """The user's choices. `states` has those of the model that is to score the rows, by column."""
 
     markers: frozenset[Hashable]
     decimal: str | None
     case: str | None
     text: frozenset[str]
+    states: Mapping[str, list[Hashable]]
 
 
 class Reading(NamedTuple):
@@ -56,13 +58,18 @@ class _ColumnReader:
         self.grid = grid
         self.rules = rules
         self.remarks: list[str] = []
-        self.is_missing = np.fromiter(map(rules.markers.__contains__, column.labels), bool, len(column.labels))
-        self.numeric_markers = [marker for marker in rules.markers if isinstance(marker, int | float)]
+        states = rules.states.get(name, [])
+        are_numbers = len(set(map(number_of, states)) - {None}) == len(states)  # And no two spell the same one.
+        self.is_binned = any(map(is_bin, states))
+        self.is_text = name in rules.text or not (self.is_binned or are_numbers)
+        markers = rules.markers.difference(map(spelling_key, states))
+        self.is_missing = np.fromiter(map(markers.__contains__, column.labels), bool, len(column.labels))
+        self.numeric_markers = [marker for marker in markers if isinstance(marker, int | float)]
         self.numerals = Numerals(self.cells)
         self.unit = ""
-        if name in rules.text or not self.numerals.decimals:
+        if self.is_text or not self.numerals.decimals:
             if self.numeric_markers:
-                self.is_missing |= [spelling_key(label) in rules.markers for label in column.labels]
+                self.is_missing |= [spelling_key(label) in markers for label in column.labels]
             self._take_off_unit()
 
     @property
@@ -81,10 +88,9 @@ class _ColumnReader:
 
     def read(self, shown: set[str]) -> Reading:
         """`shown` has the decimal marks that the file's columns leave no doubt about."""
-        is_text = self.name in self.rules.text
-        values = self._numbers(shown) if self.numerals.decimals and not is_text else None
+        values = self._numbers(shown) if self.numerals.decimals and not self.is_text else None
         if values is None:
-            if not is_text:
+            if not self.is_text:
                 self._refuse_hidden_numbers()
             values = self._words()
         return Reading(values, self.column.labels[self.is_missing].tolist())
@@ -116,7 +122,7 @@ class _ColumnReader:
         is_marker = np.isin(numbers, self.numeric_markers)
         numbers = _narrowed(numbers[~is_marker])
         levels = np.unique(numbers)
-        is_measured = is_measurement(levels[np.isfinite(levels)])
+        is_measured = self.is_binned or is_measurement(levels[np.isfinite(levels)])
         is_grouped = self.numerals.is_grouped(decimal)
         # A few states such as "10%" are names, and "1,2" between quotes may be a list.
         may_be_list = decimal == "," and self.grid.separator == "," and self.rules.decimal is None

@@ -13,7 +13,7 @@ import pandas as pd
 
 from pgeda._core.errors import InputError
 from pgeda.io.tables.grid import Column, Grid, Row, is_blank, tidied
-from pgeda.io.tables.separators import COMMENT, OPENING_LINES, Dialect, dialect_of, with_tabs_for_gaps
+from pgeda.io.tables.separators import COMMENT, OPENING_LINES, Dialect, dialect_of, may_be_decimals, with_tabs_for_gaps
 
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[^\w\n]*$', re.IGNORECASE | re.MULTILINE)
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
@@ -38,7 +38,8 @@ def split_text(text: str, separator: str | None, decimal: str | None, notes: lis
 
     columns = _regular_columns(body, dialect, len(first.cells)) or _checked_columns(list(rows()), width)
     grid = Grid.of(columns, lambda: [row.line for row in rows()])
-    return replace(grid, above=above, separator=dialect.separator, is_quoted=is_quoted)
+    is_open = separator is None and decimal is None and dialect.separator == "," and may_be_decimals(body)
+    return replace(grid, above=above, separator=dialect.separator, is_quoted=is_quoted, may_be_decimals=is_open)
 
 
 def _lines(text: str) -> Iterator[str]:

@@ -77,6 +77,7 @@ class Grid:
     above: list[Row] = field(default_factory=list)
     separator: str | None = None
     is_quoted: bool = False  # Whether the text begins with a quote, as R's does.
+    may_be_decimals: bool = False  # Whether the comma between its two columns may as well be a decimal mark.
 
     @classmethod
     def of(cls, columns: list[Column], lines: Callable[[], Sequence[int]]) -> Grid:

@@ -161,6 +161,11 @@ def _has_index_corner(grid: Grid) -> bool:
 
 
 def _has_header(grid: Grid, header: bool | None, markers: frozenset[Hashable], notes: list[str]) -> bool:
+    if grid.may_be_decimals and (header is False or not (header or _begins_with_header(grid, header, markers))):
+        cell = ",".join(grid.cells(0))
+        raise InputError(
+            f"line {grid.line(0)}, {cell!r}, can be one number or two: give --decimal , or --separator comma"
+        )
     if header is not None:
         return header
     if _has_index_corner(grid):
@@ -170,6 +175,8 @@ def _has_header(grid: Grid, header: bool | None, markers: frozenset[Hashable], n
         raise InputError(f"line {grid.line(0)} can be the header or data: give --header or --no-header")
     if verdict == "disputed header":
         notes.append("the first row is taken as the header, though some of it is like data (--no-header if it is)")
+    if verdict == "likely header":
+        notes.append("the first row is taken as the header, though nothing tells it from data (--no-header if it is)")
     return verdict != "data"
 
 

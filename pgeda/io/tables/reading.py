@@ -7,6 +7,7 @@ import pandas as pd
 
 from pgeda._core.checks import one_of
 from pgeda._core.errors import InputError
+from pgeda.interop.coerce import Model, as_model
 from pgeda.io.tables.columns import Rules, listed, read_columns
 from pgeda.io.tables.delimited import split_text
 from pgeda.io.tables.grid import Grid, tidied
@@ -14,7 +15,7 @@ from pgeda.io.tables.headers import names_and_rows
 from pgeda.io.tables.separators import separator_named
 from pgeda.io.tables.workbooks import is_workbook, split_workbook
 from pgeda.io.text import PathLike, naming, read_text
-from pgeda.models.cells import MARKERS_READ, Markers, marker_keys
+from pgeda.models.cells import MARKERS_NAMED, MARKERS_READ, Markers, marker_keys, own_markers
 
 # The key in a DataFrame's `attrs` under which `read_table` lists its decisions about the file, as short sentences.
 NOTES = "pgeda_notes"
@@ -32,6 +33,7 @@ def read_table(
     separator: str | None = None,
     decimal: str | None = None,
     sheet: str | int | None = None,
+    model: "Model | None" = None,
 ) -> pd.DataFrame:
     """Read a CSV file or an Excel workbook as words, levels and measurements, without titles and a row index.
 
@@ -55,6 +57,9 @@ def read_table(
         The decimal mark, for numbers such as 1,234 that leave it open.
     sheet : str or int, optional
         A sheet's name, or its position from 0. It is needed if several have cells.
+    model : pgmpy model or ADF, optional
+        The model that is to score the rows. Its states then say which columns are words or measurements, and which
+        cells are missing, where a few rows would not show that.
 
     Returns
     -------
@@ -82,6 +87,11 @@ def read_table(
         raise InputError(f"decimal must be '.' or ',', not {decimal!r}")
     separator = None if separator is None else separator_named(separator)
     markers = marker_keys(missing)
+    states = {}
+    if model is not None:
+        variables = as_model(model).variables
+        markers |= marker_keys(variables.markers)
+        states = {tidied(str(name)): labels for name, labels in zip(variables.names, variables.states)}
     notes: list[str] = []
     with naming(path):
         if is_workbook(path):
@@ -93,11 +103,13 @@ def read_table(
         # The usual markers are no names, even where the user keeps them as states.
         names, grid = names_and_rows(grid, header, markers | marker_keys(None), notes)
         names, grid = _kept(names, grid, drop)
-        rules = Rules(markers, decimal, case, _named(text, names, "to keep as text"))
+        rules = Rules(markers, decimal, case, _named(text, names, "to keep as text"), states)
         readings = read_columns(names, grid, rules, notes)
     frame = pd.DataFrame({name: reading.values for name, reading in readings.items()}, copy=False)
     frame.attrs[MARKERS_READ] = {name: reading.markers for name, reading in readings.items() if reading.markers}
     frame.attrs[NOTES] = notes
+    if named := own_markers(missing):
+        frame.attrs[MARKERS_NAMED] = named
     return frame
 
 

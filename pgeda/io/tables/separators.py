@@ -118,12 +118,14 @@ def _is_column_of_decimals(lines: list[str], decimal: str | None) -> bool:
         return False
     if decimal == ",":
         return True
-    if "," not in lines[0]:
-        wholes = [number.partition(",")[0] for number in numbers]
-        return len(wholes) < LEAST_ROWS_OF_A_BARE_INDEX or not count_up(wholes)
-    if _SPACED_DECIMAL.fullmatch(lines[0].strip()) and any(re.search(r",0\d", number) for number in lines):
-        raise InputError(f"{numbers[0]!r} can be one number or two: give --decimal , or --separator comma")
-    return False
+    wholes = [number.partition(",")[0] for number in numbers]
+    return "," not in lines[0] and (len(wholes) < LEAST_ROWS_OF_A_BARE_INDEX or not count_up(wholes))
+
+
+def may_be_decimals(text: str) -> bool:
+    """Whether all lines are like 1,5, so that only a header could show that they are two cells. Bits are cells."""
+    lines = [line.strip() for line in _opening(text)]
+    return all(map(_SPACED_DECIMAL.fullmatch, lines)) and not set(lines) <= {"0,0", "0,1", "1,0", "1,1"}
 
 
 def _is_even(widths: list[int]) -> bool:
