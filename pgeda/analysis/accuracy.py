@@ -46,14 +46,14 @@ class Accuracy:
     spurious_edges : int
         The model's edges that the function lacks, but for fill-in.
     precision : float
-        The share of the model's edges, without fill-in, that are correct, or 1 if it has none.
+        The share of the model's edges, without fill-in, that are correct, or NaN if it has none.
     recall : float
-        The share of the function's edges that the model has, or 1 if there are none.
+        The share of the function's edges that the model has, or NaN if there are none.
     rip_violations : int
         Of the running intersection property. They are the nodes whose parents lie within no other family that can
         come before; in a factor graph, the factors whose separator lies in no earlier one.
     correct_groups : float
-        The share of the blocks that are exactly a family or a factor.
+        The share of the blocks that are exactly a family or a factor, but for fill-in.
     spurious_groups : float
         The share of the blocks that are not, but with outsiders added are one.
     all_groups : float
@@ -133,13 +133,18 @@ def _groups_and_violations(flat: ADF | Network, variables: Variables) -> tuple[d
     return groups_of, _factor_violations(scopes)
 
 
-def _outsiders(blocks: Scopes, groups_of: dict[int, list[set[int]]]) -> list[int]:
-    """For each block that lies in a group, the number of other variables in the smallest such group."""
+def _outsiders(blocks: Scopes, groups_of: dict[int, list[set[int]]], fill_in: Edges) -> list[int]:
+    """For each block that lies in a group, the fewest other variables in such a group that are not there as fill-in."""
     outsiders = []
     for block in blocks:
-        sizes = [len(group) for variable in block for group in groups_of[variable] if group.issuperset(block)]
-        if sizes:
-            outsiders.append(min(sizes) - len(block))
+        counts = [
+            sum((min(variable, other), max(variable, other)) not in fill_in for other in group.difference(block))
+            for variable in block
+            for group in groups_of[variable]
+            if group.issuperset(block)
+        ]
+        if counts:
+            outsiders.append(min(counts))
     return outsiders
 
 
@@ -152,7 +157,7 @@ def _accuracy(flat: ADF | Network, truth: Truth, fill_in: Edges | None = None) -
     filled = len((edges - true_edges) & (fill_in or set()))
     judged = len(edges) - filled
     groups_of, violations = _groups_and_violations(flat, variables)
-    outsiders = _outsiders(blocks, groups_of)
+    outsiders = _outsiders(blocks, groups_of, fill_in or set())
     spurious_sizes = [count for count in outsiders if count > 0]
     correct_groups = outsiders.count(0) / len(blocks) if blocks else math.nan
     spurious_groups = len(spurious_sizes) / len(blocks) if blocks else math.nan
@@ -161,8 +166,8 @@ def _accuracy(flat: ADF | Network, truth: Truth, fill_in: Edges | None = None) -
         total_edges=len(edges),
         missed_edges=len(true_edges) - correct_edges,
         spurious_edges=judged - correct_edges,
-        precision=correct_edges / judged if judged else 1.0,
-        recall=correct_edges / len(true_edges) if true_edges else 1.0,
+        precision=correct_edges / judged if judged else math.nan,
+        recall=correct_edges / len(true_edges) if true_edges else math.nan,
         rip_violations=violations,
         correct_groups=correct_groups,
         spurious_groups=spurious_groups,

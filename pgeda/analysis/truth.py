@@ -7,13 +7,15 @@ from functools import cached_property
 from itertools import combinations
 from typing import TypeAlias
 
+import numpy as np
+
 from pgeda._core.sets import maximal_sets
 from pgeda.analysis.equivalence import class_marks, hamming_distance
 from pgeda.interop.structures import Structure, as_structure, lists_arcs
 from pgeda.models.adf import ADF, Boltzmann
-from pgeda.models.network import SOURCE_KEY, Network
+from pgeda.models.network import SOURCE_KEY, Network, build_families
 from pgeda.models.variables import Variables
-from pgeda.theory.sets import Factorization, named
+from pgeda.theory.sets import Factorization
 from pgeda.theory.verification import Verification
 
 Edges: TypeAlias = set[tuple[int, int]]
@@ -34,17 +36,13 @@ def model_edges(model: Structure, variables: Variables) -> Edges:
 
 
 def as_compared(model: Structure | Factorization | Verification) -> Structure:
-    """A factorization becomes the graph of its network, with its fill-in noted as `Verification.network` notes it."""
+    """A factorization becomes the arcs of its network. With one state for each variable, any width fits."""
     sets = model.factorization if isinstance(model, Verification) else model
     if not isinstance(sets, Factorization):
         return sets
-    import networkx as nx
-
-    function = sets.function
-    graph = nx.DiGraph(fill_in=[named(function, pair) for pair in sets.fill_in_edges])
-    graph.add_nodes_from(function.names)
-    graph.add_edges_from(named(function, (parent, child)) for child, own in enumerate(sets.parents) for parent in own)
-    return graph
+    variables = Variables(np.ones(sets.function.n, np.int64), sets.function.names)
+    families = build_families(variables.cardinalities, sets.parents)
+    return Network(variables, families, np.ones(len(variables)), is_factorization=True)
 
 
 def noted_fill_in(model: Structure, variables: Variables) -> Edges | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -18,6 +18,9 @@ from pgeda.cli.shared import (
     numbers,
     print_json,
 )
+
+if TYPE_CHECKING:
+    from pgeda.models.adf import ADF
 
 _FIGURE_SUFFIXES = [".pdf", ".png", ".svg"]
 _JSON_FIELDS = [
@@ -35,7 +38,7 @@ _JSON_FIELDS = [
 def verify(
     problem: Annotated[str, Argument(help="A file, or a built-in such as loop.")],
     factorization: Annotated[
-        str, Option(help="junction_tree, merger, best, grid, scopes, or sets such as '0,1;1,2;2,3,0'.")
+        str, Option(help="junction_tree, merger, best, grid, scopes, or sets by name, or from 0: '0,1;1,2;2,3,0'.")
     ] = "junction_tree",
     beta: Annotated[list[str] | None, Option(help="One beta, or several with commas; 1 by default.")] = None,
     max_clique: Annotated[int | None, Option(help="The most variables in a set.")] = None,
@@ -61,7 +64,7 @@ def verify(
     function = named_problem(problem, format, sense, instance, evidence)
     announce_evidence(function.convention.description)
     lists_sets = "," in factorization or ";" in factorization
-    method = _sets(factorization, function.names) if lists_sets else factorization.lower()
+    method = _sets(factorization, function) if lists_sets else factorization.lower()
     found = verification.verify(function, method, numbers("--beta", beta or ["1"]), max_clique)
     if figure:
         from pgeda.report.figures.theory import save_factorization
@@ -78,11 +81,12 @@ def verify(
         save_model(found.network, output)
 
 
-def _sets(text: str, names: list[Hashable]) -> list[list[int | str]]:
-    """The sets in a text such as '0,1;1,2'. A number is a position, unless it is a variable's name."""
+def _sets(text: str, function: "ADF") -> list[list[Hashable]]:
+    """The sets in a text such as '0,1;1,2'. A number is a position, unless the report calls a variable so."""
+    name_of = {function.convention.label(function.variables, place): name for place, name in enumerate(function.names)}
     sets = []
     for part in text.split(";"):
         if part.strip():
             words = [word.strip() for word in part.split(",")]
-            sets.append([int(word) if word.isdecimal() and word not in names else word for word in words])
+            sets.append([name_of.get(word, int(word) if word.isdecimal() else word) for word in words])
     return sets

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from pgeda.models.variables import Variables
+
 
 class Convention(NamedTuple):
     """The sense of a file's objective, and the objective in words. For "min", the ADF is the objective negated.
@@ -17,6 +19,12 @@ class Convention(NamedTuple):
 
     def file_value(self, value: float) -> float:
         return value if self.sense == "max" else 0.0 - value  # Unlike -value, this is never -0.0.
+
+    def label(self, variables: Variables, variable: int) -> str:
+        """A variable as a reader sees it: by its name, or as in "#1" where its file counts otherwise than x0 does."""
+        if self.counted_from and variables.given_names is None:
+            return f"#{self.counted_from + variable}"
+        return str(variables.names[variable])
 
     def scaled(self, beta: float) -> Convention:
         """The convention of beta * f. A negative beta seeks the other extreme of a file's objective."""

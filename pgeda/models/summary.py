@@ -19,7 +19,7 @@ def _span(numbers: np.ndarray) -> str:
     return f"{numbers.min()}" if numbers.min() == numbers.max() else f"{numbers.min()} to {numbers.max()}"
 
 
-def _term_row(variables: Variables, terms: Terms, term: int) -> dict[str, str]:
+def _term_row(variables: Variables, terms: Terms, convention: Convention, term: int) -> dict[str, str]:
     slots = slice(*terms.scope_start[term : term + 2])
     scope = terms.scope[slots]
     shown = scope[:_MOST_ITEMS].tolist()
@@ -28,7 +28,10 @@ def _term_row(variables: Variables, terms: Terms, term: int) -> dict[str, str]:
     if terms.is_indicator[term]:
         states = [str(variables.states[variable][state]) for variable, state in zip(shown, terms.stride[slots])]
         described = f"{values[1]:.6g} at ({_listed(states, len(scope))}), else {values[0]:.6g}"
-    return {"scope": _listed([str(variables.names[variable]) for variable in shown], len(scope)), "values": described}
+    return {
+        "scope": _listed([convention.label(variables, variable) for variable in shown], len(scope)),
+        "values": described,
+    }
 
 
 def adf_html(variables: Variables, terms: Terms, convention: Convention, optimum: float | None) -> str:
@@ -44,6 +47,6 @@ def adf_html(variables: Variables, terms: Terms, convention: Convention, optimum
         "optimum": None if optimum is None else f"{optimum:.12g}",
         "stands for": None if convention == Convention() else f"{sign}{convention.description}",
     }
-    rows = [_term_row(variables, terms, term) for term in range(min(count, _MOST_TERMS))]
+    rows = [_term_row(variables, terms, convention, term) for term in range(min(count, _MOST_TERMS))]
     caption = "The terms" if count <= _MOST_TERMS else f"The first {_MOST_TERMS} terms"
     return html_form("Additively decomposed function", facts, {caption: pd.DataFrame(rows)} if rows else {})

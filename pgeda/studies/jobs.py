@@ -140,7 +140,9 @@ def _improvements(result: Result, in_own_sense: Callable[[float], float]) -> dic
 
 
 def _curves(result: Result, recording: Recording, in_own_sense: Callable[[float], float]) -> dict[str, list]:
-    history = result.course.generations
+    history = list(result.course.generations)
+    if history and history[-1]["evaluations"] < result.evaluations:  # Steps such as a climb follow the last draws.
+        history[-1] = history[-1] | {"evaluations": result.evaluations, "best": result.value}
     curves = {name: [row.get(name, math.nan) for row in history] for name in HISTORY_COLUMNS}
     if not any("beta" in row for row in history):
         del curves["beta"]

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from itertools import product
-from typing import Any
+from typing import Any, TypeAlias
 
 from pgeda._core.calls import check_settings
 from pgeda._core.checks import one_of, real_number, require_distinct, whole_number
@@ -22,6 +22,8 @@ from pgeda.studies.named_code import resolved, with_code
 from pgeda.studies.recording import recorders
 from pgeda.studies.sizing import with_population
 from pgeda.theory.sample_size import kl_against_sample_size
+
+Choice: TypeAlias = tuple[Any, object]  # A label, and what it stands for.
 
 _ANALYSES: dict[str, Callable[..., object]] = {
     "compare": compare,
@@ -94,17 +96,35 @@ def _runs(case: Case, number: int, problems: list[Entrant], folder: str, call: s
             yield Run(case, instance, configuration, labels, entrant.family, job)
 
 
+def _has_setting(algorithm: object, key: str) -> bool:
+    built = named_algorithm(as_algorithm(algorithm))
+    names = [field.name for field in fields(built)] if is_dataclass(built) else []
+    return key.replace("population_factor", "population") in names
+
+
+def _combinations(
+    algorithms: list[Choice], settings: dict[str, list[Choice]]
+) -> Iterator[tuple[Any, object, dict[str, Choice]]]:
+    """Each algorithm with each combination of its own settings. One that none has goes to all, to be refused."""
+    takers = {
+        key: [name for name, algorithm in algorithms if name and _has_setting(algorithm, key)] for key in settings
+    }
+    for name, algorithm in algorithms:
+        own = [key for key in settings if name in takers[key] or not takers[key]]
+        for chosen in product(*(settings[key] for key in own)):
+            yield name, algorithm, dict(zip(own, chosen))
+
+
 def _configurations(case: Case, folder: str, call: str) -> Iterator[Configuration]:
-    def choices(things: Any) -> list[tuple[Any, object]]:
+    def choices(things: Any) -> list[Choice]:
         return [(label, with_code(thing, folder, call)) for label, thing in labelled(things)]
 
     algorithms = choices(case.algorithms) if case.kind == "optimize" else [(None, None)]
-    for (name, algorithm), *chosen in product(algorithms, *map(choices, case.settings.values())):
+    offered = {key: choices(values) for key, values in case.settings.items()}
+    for name, algorithm, chosen in _combinations(algorithms, offered):
         labels: dict[str, object] = {"algorithm": name} if name else {}
-        settings: dict[str, Any] = {}
-        for key, (label, value) in zip(case.settings, chosen):
-            settings[key] = value
-            labels[key] = label
+        labels |= {key: label for key, (label, _) in chosen.items()}
+        settings: dict[str, Any] = {key: value for key, (_, value) in chosen.items()}
         if case.kind != "optimize":
             _check_analysis(case.kind, settings)
         if case.kind in ("compare", "kl") and "size" in settings:

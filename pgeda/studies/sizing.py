@@ -21,7 +21,7 @@ def with_population(algorithm: Algorithm | str, size: int) -> Algorithm:
     """A copy of an algorithm, or the one that a text names, with this population."""
     built = named_algorithm(algorithm)
     if not (is_dataclass(built) and hasattr(built, "population")):
-        raise InputError(f"{built!r} has no population to set; in a study, give it a case of its own under `cases`")
+        raise InputError(f"{built!r} has no population to set")
     return replace(built, population=size)
 
 

@@ -24,11 +24,9 @@ def add_names(page: Page, variables: Variables, convention: Convention) -> None:
     """Variables that a file only numbers keep the file's numbers."""
     first = convention.counted_from
     count = min(len(variables), _MOST_NAMES)
+    page.names = [convention.label(variables, variable) for variable in range(count)]
     if first and variables.given_names is None:
-        page.names = [f"#{first + variable}" for variable in range(count)]
         page.notes.append(f"Variables have their numbers in the file. Its variable #{first} is x0 in Python and JSON.")
-    else:
-        page.names = list(map(str, variables.names[:count]))
 
 
 def _goal(result: Result) -> str:

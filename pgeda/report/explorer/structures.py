@@ -46,16 +46,10 @@ def _f1(accuracy: Accuracy) -> float:
 
 
 def _accuracy_fields(accuracy: Accuracy) -> dict[str, float]:
-    """Without the shares of nothing, which `Accuracy` gives as 1 or NaN."""
+    """Without the shares of nothing, which `Accuracy` gives as NaN."""
     fields = {name: value for name, value in measured_fields(accuracy).items() if not math.isnan(value)}
-    if not accuracy.total_edges:
-        del fields["precision"]
-    if accuracy.fill_in_edges:  # A family with fill-in would count as a spurious group.
-        fields = {name: value for name, value in fields.items() if not name.endswith("_groups")}
     if accuracy.correct_edges + accuracy.missed_edges:
         fields["F1"] = _f1(accuracy)
-    else:
-        del fields["recall"]
     return fields
 
 
@@ -97,7 +91,14 @@ def _frame_data(frame: Frame) -> dict[str, object]:
     model = frame.model
     structure = {"parents": model.parents} if isinstance(model, Network) else {"scopes": model.scopes}
     course = {"generation": frame.generation, "evaluations": frame.evaluations}
-    return {"label": frame.label, "terms": frame.terms, **structure, **course}
+    constant = frame.sign * model.terms.constant if isinstance(model, ADF) and frame.terms == "values" else 0
+    return {
+        "label": frame.label,
+        "terms": frame.terms,
+        "constant": f"{constant:.12g}" if constant else None,
+        **structure,
+        **course,
+    }
 
 
 def _fitting(frames: list[Frame], notes: list[str]) -> list[Frame]:

@@ -12,6 +12,7 @@ from matplotlib.patches import Patch
 from pgeda.analysis.truth import Edges, Truth, as_compared, flat_and_truth, model_edges, noted_fill_in
 from pgeda.interop.structures import Structure
 from pgeda.models.adf import ADF
+from pgeda.models.convention import Convention
 from pgeda.report.colours import COLOURS
 from pgeda.report.drawing import GraphDrawing, axes_or_new, legend_beside
 from pgeda.report.placing import EDGE_LENGTH, structure_places
@@ -87,7 +88,8 @@ def structure(
         graph.factors(flat, position, edges - true_edges)
     else:
         graph.arrowheads(flat, position, edges - true_edges)
-    graph.nodes(variables.names)
+    convention = reference.flat.convention if isinstance(reference.flat, ADF) else Convention()
+    graph.nodes([convention.label(variables, variable) for variable in range(len(variables))])
     if f is not None:
         axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=4, frameon=False, fontsize="small")
     return axes

@@ -103,7 +103,8 @@ def _rows(sets: Factorization) -> list[_Row]:
 
 
 def _labels(sets: Factorization) -> list[str]:
-    names = map(str, sets.function.names)
+    function = sets.function
+    names = [function.convention.label(function.variables, variable) for variable in range(function.n)]
     return [name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…" for name in names]
 
 

@@ -50,7 +50,8 @@ function relativesOf(edges, variable) {
 // The numbers above the graph, as [name, text].
 function scoresOf(frame, edges) {
   const accuracy = frame.accuracy;
-  if (!accuracy) return [["edges", edges.length]];
+  const constant = frame.constant ? [["constant", frame.constant]] : [];
+  if (!accuracy) return [["edges", edges.length], ...constant];
   const percent = (share) => (share === undefined ? undefined : `${Number((100 * share).toFixed(1))}%`);
   const scores = [
     ["correct edges", accuracy.correct_edges],
@@ -64,6 +65,7 @@ function scoresOf(frame, edges) {
     ["spurious groups", percent(accuracy.spurious_groups)],
     ["RIP violations", accuracy.rip_violations],
     ["Hamming distance", accuracy.hamming_distance],
+    ...constant,
   ];
   return scores.filter(([, value]) => value !== undefined);
 }
