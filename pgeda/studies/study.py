@@ -33,7 +33,7 @@ _VALUES_SHOWN = ("runs", "target", "max_evaluations", "max_seconds", "black_box"
 
 
 class Study(Case):
-    """Runs of every algorithm with every combination of `settings` on every problem, one for each seed.
+    """Runs of every algorithm with every combination of its `settings` on every problem, one for each seed.
 
     Parameters
     ----------
