@@ -94,7 +94,8 @@ def _remarks_on(weights: np.ndarray, given: Weights) -> list[str]:
     worth = f"{weights.sum():,.0f} rows"
     if not are_whole(weights):
         return [f"the weights are not whole counts, so only their ratios matter, and they are worth {worth}"]
-    if weights.max() > 1 and str(given).casefold() not in _NAMES_OF_COUNTS:
+    name = getattr(given, "name", given)  # A Series has that of its column.
+    if weights.max() > 1 and not (isinstance(name, str) and name.casefold() in _NAMES_OF_COUNTS):
         return [f"the weights are whole, so they count {worth}: if they are survey weights, divide them by their mean"]
     return []
 

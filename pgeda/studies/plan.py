@@ -98,8 +98,8 @@ def _runs(case: Case, number: int, problems: list[Entrant], folder: str, call: s
 
 def _has_setting(algorithm: object, key: str) -> bool:
     built = named_algorithm(as_algorithm(algorithm))
-    names = [field.name for field in fields(built)] if is_dataclass(built) else []
-    return key.replace("population_factor", "population") in names
+    needed = "population" if key == "population_factor" else key
+    return is_dataclass(built) and any(field.name == needed for field in fields(built))
 
 
 def _combinations(
@@ -119,7 +119,7 @@ def _configurations(case: Case, folder: str, call: str) -> Iterator[Configuratio
     def choices(things: Any) -> list[Choice]:
         return [(label, with_code(thing, folder, call)) for label, thing in labelled(things)]
 
-    algorithms = choices(case.algorithms) if case.kind == "optimize" else [(None, None)]
+    algorithms: list[Choice] = choices(case.algorithms) if case.kind == "optimize" else [(None, None)]
     offered = {key: choices(values) for key, values in case.settings.items()}
     for name, algorithm, chosen in _combinations(algorithms, offered):
         labels: dict[str, object] = {"algorithm": name} if name else {}
