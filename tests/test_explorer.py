@@ -134,7 +134,7 @@ def test_edges_scores_and_tables_follow_the_slider(show):
 
     accuracies = [pgeda.structure_accuracy(generation.model, f) for generation in generations]
     assert shown.drawn("recall")["y"] == [accuracy.recall for accuracy in accuracies]
-    closest = np.argmax([2 * a.precision * a.recall / (a.precision + a.recall) for a in accuracies])
+    closest = np.nanargmax([2 * a.precision * a.recall / (a.precision + a.recall) for a in accuracies])
     assert shown.drawn("closest")["x"] == [generations[closest].number]
     assert shown.page.input_value("#slider") == str(closest)
 
@@ -270,7 +270,8 @@ def test_a_black_box_has_effects_and_no_accuracy(show):
     assert result.discovered is not None
     shown = show()
     assert shown.facts("answer")["goal"].startswith("minimize")
-    assert list(shown.facts("scores")) == ["edges"] and not shown.page.locator("#accuracy, #show-missed").count()
+    assert list(shown.facts("scores")) == ["edges", "constant"]
+    assert not shown.page.locator("#accuracy, #show-missed").count()
     assert shown.edges("plain") == f.edges()
     shares = {scope: share for scope, share, _ in shown.rows("#effects tr")}
     effects = result.effects[result.effects["share"] > 1e-4]
