@@ -16,11 +16,15 @@ from .inference.distributions import kl as kl
 from .inference.distributions import log_partition as log_partition
 from .inference.distributions import marginals as marginals
 from .inference.distributions import sample as sample
+from .inference.exact.boltzmann import Cumulants as Cumulants
 from .inference.exact.boltzmann import Exact as Exact
+from .inference.exact.boltzmann import Maximum as Maximum
 from .inference.exact.elimination import InfeasibleError as InfeasibleError
 from .inference.exact.elimination import TooWideError as TooWideError
 from .inference.exact.enumeration import Enumeration as Enumeration
 from .inference.likelihood import log_likelihood as log_likelihood
+from .inference.sampling.estimation.pooling import Estimate as Estimate
+from .inference.sampling.estimation.whole import Probabilities as Probabilities
 from .inference.sampling.gibbs import GibbsRun as GibbsRun
 from .inference.sampling.gibbs import MixingError as MixingError
 from .inference.sampling.gibbs import gibbs as gibbs
@@ -34,6 +38,7 @@ from .io.files import save_model as save_model
 from .io.spaces import read_space as read_space
 from .io.tables import read_table as read_table
 from .learning.bayesian import learn_bayesian_network as learn_bayesian_network
+from .learning.counts.sample import Sample as Sample
 from .learning.factor_graphs.canonical import canonical_factor as canonical_factor
 from .learning.factor_graphs.canonical import hammersley_clifford as hammersley_clifford
 from .learning.factor_graphs.canonical import markov_blanket as markov_blanket
@@ -68,6 +73,7 @@ from .search.eda.baselines import ChowLiuEDA as ChowLiuEDA
 from .search.eda.fgeda import FGEDA as FGEDA
 from .search.eda.local_search import HillClimber as HillClimber
 from .search.eda.local_search import SubstructuralSearch as SubstructuralSearch
+from .search.eda.population import Population as Population
 from .search.eda.replacement import Elitist as Elitist
 from .search.eda.replacement import ReplaceWorst as ReplaceWorst
 from .search.eda.replacement import RestrictedTournament as RestrictedTournament
@@ -82,9 +88,14 @@ from .search.model_free import RandomSearch as RandomSearch
 from .search.optimize import maximize as maximize
 from .search.optimize import minimize as minimize
 from .search.optimizer import Optimizer as Optimizer
+from .search.protocol import Algorithm as Algorithm
+from .search.protocol import FlatModel as FlatModel
 from .search.result import Result as Result
 from .studies.reproduction import reproduce as reproduce
+from .studies.results import StudyResult as StudyResult
 from .studies.sizing import minimal_population as minimal_population
+from .studies.statistics import Interval as Interval
+from .studies.statistics import RankTest as RankTest
 from .studies.statistics import bootstrap_interval as bootstrap_interval
 from .studies.statistics import rank_test as rank_test
 from .studies.statistics import scaling_exponent as scaling_exponent
@@ -94,6 +105,8 @@ from .theory import bounds as bounds
 from .theory.factorization import factorize as factorize
 from .theory.infinite import beda as beda
 from .theory.infinite import infinite_fda as infinite_fda
+from .theory.linkage import Linkage as Linkage
+from .theory.linkage import Separation as Separation
 from .theory.linkage import detect_linkage as detect_linkage
 from .theory.linkage import separable_blocks as separable_blocks
 from .theory.sample_size import kl_against_sample_size as kl_against_sample_size

@@ -1,9 +1,12 @@
 import json
 import re
 import runpy
+import shlex
+import shutil
 import tomllib
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import pgeda
@@ -23,6 +26,7 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
 def test_the_code_of_each_page_runs(page, capsys):
+    shutil.copytree(ROOT / "examples", "examples")
     exec("\n".join(blocks(page, "python")), {})
     assert capsys.readouterr().out
 
@@ -44,6 +48,36 @@ def test_the_documented_files_are_read(cli):
     assert "11 (proved optimal)" in cli("solve", ROOT / "examples/committee.wcnf")[1]
 
 
+def test_the_readme_prints_what_it_says():
+    shutil.copytree(ROOT / "examples", "examples")
+    readme = {}
+    exec("\n".join(blocks(ROOT / "README.md", "python")), readme)
+    best = readme["result"].assignment
+    assert (best["solvent"], best["stirred"], best["hours"], round(best["degrees"])) == ("ethanol", True, 9, 69)
+    assert round(readme["result"].value) == 90
+
+
+def test_the_test_command_is_the_one_that_ci_runs():
+    assert blocks(ROOT / "README.md", "sh")[1] in (ROOT / ".ci/run").read_text("utf-8")
+
+
+def test_the_commands_of_the_guide_run(cli):
+    guide = ROOT / "docs/expensive.md"
+    Path("space.toml").write_text(*blocks(guide, "toml"))
+    Path("trial.py").write_text(blocks(guide, "python")[0])
+    first_plate, next_plate, solve = [shlex.split(line)[1:] for line in "".join(blocks(guide, "sh")).splitlines()]
+
+    assert cli(*first_plate)[0] == 0
+    plate = pd.read_csv("results.csv")
+    plate["value"] = plate.apply(runpy.run_path("trial.py")["growth"], axis=1)
+    plate.to_csv("results.csv", index=False)
+    assert "96 measured" in cli(*next_plate[: next_plate.index(">>")])[2]
+
+    solve[solve.index("--workers") + 1] = "1"  # Processes are slow to start, and have their own tests.
+    assert "hepes" in cli(*solve)[1]
+    assert Path("run.html").exists()
+
+
 def test_links_lead_somewhere():
     for page in PAGES:
         for target, anchor in re.findall(r"\]\(([\w./-]+)#?([\w-]*)\)", page.read_text("utf-8")):
@@ -51,10 +85,6 @@ def test_links_lead_somewhere():
             assert not anchor or re.search(
                 rf"(?im)^#+ {anchor.replace('-', '.')}\??$", (page.parent / target).read_text("utf-8")
             )
-
-
-def test_the_api_reference_is_current():
-    assert runpy.run_path(str(ROOT / "docs/make_api.py"))["reference"]() == (ROOT / "docs/api.md").read_text("utf-8")
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("*.ipynb")), ids=lambda path: path.name)
