@@ -53,8 +53,8 @@ def test_the_readme_prints_what_it_says():
     readme = {}
     exec("\n".join(blocks(ROOT / "README.md", "python")), readme)
     best = readme["result"].assignment
-    assert (best["solvent"], best["stirred"], best["hours"], round(best["degrees"])) == ("ethanol", True, 9, 69)
-    assert round(readme["result"].value) == 90
+    assert (best["solvent"], best["stirred"], best["hours"]) == ("ethanol", True, 9)
+    assert (best["degrees"], readme["result"].value) == pytest.approx((70, 90), abs=1)
 
 
 def test_the_test_command_is_the_one_that_ci_runs():

@@ -1,5 +1,7 @@
 """Random instances: spin glasses, NK landscapes, and any function in a random order."""
 
+from __future__ import annotations
+
 import numpy as np
 
 from pgeda._core.checks import one_of, random_generator, whole_number
