@@ -15,6 +15,7 @@ html_theme = "furo"
 html_title = f"pgeda {release}"
 html_show_copyright = False
 html_copy_source = False
+html_show_search_summary = False  # A browser cannot fetch the excerpts from a file URL.
 html_static_path = ["static"]
 html_css_files = ["site.css"]
 
@@ -22,7 +23,7 @@ myst_heading_anchors = 3
 smartquotes = False  # It would turn an option's two hyphens into a dash.
 
 autodoc_member_order = "bysource"
-autodoc_type_aliases = {"FlatModel": "pgeda.FlatModel"}
+autodoc_type_aliases = {"FlatModel": "pgeda.FlatModel", "ArrayLike": "ArrayLike", "TableLike": "TableLike"}
 autosummary_generate = False
 maximum_signature_line_length = 80
 python_use_unqualified_type_names = True

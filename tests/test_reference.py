@@ -203,3 +203,11 @@ def test_each_core_name_has_an_example():
     core = re.findall(r"^   (\w+)$", (REFERENCE / "index.rst").read_text("utf-8"), re.MULTILINE)
     assert core[0] == "maximize"
     assert [name for name in core if not doctest.DocTestParser().get_examples(getattr(pgeda, name).__doc__)] == []
+
+
+def test_each_example_imports_what_it_uses_from_pgeda_itself():
+    """A doctest sees its module's names, and a reader who copies it does not."""
+    for name, thing in (PUBLIC | callables()).items():
+        code = "".join(example.source for example in doctest.DocTestParser().get_examples(thing.__doc__ or ""))
+        assert "from pgeda." not in code, name
+        assert not code or re.search(r"import .*pgeda|from pgeda import", code), name
