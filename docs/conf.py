@@ -23,7 +23,7 @@ myst_heading_anchors = 3
 smartquotes = False  # It would turn an option's two hyphens into a dash.
 
 autodoc_member_order = "bysource"
-autodoc_type_aliases = {"FlatModel": "pgeda.FlatModel", "ArrayLike": "ArrayLike", "TableLike": "TableLike"}
+autodoc_type_aliases = {"FlatModel": "pgeda.FlatModel"}
 autosummary_generate = False
 maximum_signature_line_length = 80
 python_use_unqualified_type_names = True
