@@ -1,8 +1,8 @@
 """numba's compiler and disk cache, without the work that pgeda's kernels do not need.
 
 As it comes, numba optimizes a function three times and makes machine code for it. Then it does all that again in each
-caller, in the caller's caller, and so on. Here a kernel and its inner kernels are optimized once, together, and a shared
-kernel is called where it lies.
+caller, in the caller's caller, and so on. Here a kernel and its inner kernels are optimized once, together, and a
+shared kernel is called where it lies.
 
 These classes override private methods. So `pyproject.toml` admits only the versions of numba that they are tested with.
 """
@@ -23,7 +23,7 @@ from numba.core.ir_utils import build_definitions
 from numba.core.lowering import Lower
 from numba.core.runtime import rtsys
 
-from pgeda import __version__
+from pgeda._core.version import __version__
 
 _BRIDGE_PREFIX = "_ZN7cpython"  # Of the function that unpacks the Python arguments.
 
@@ -77,13 +77,13 @@ class _KernelCode(JITCodeLibrary):
 
 
 class _InnerCode(_KernelCode):
-    """The code of a kernel that only other kernels call. They get it as it is, and it has no machine code of its own."""
+    """The code of a kernel that only others call. They get it as it is, and it has no machine code of its own."""
 
     def _optimize_final_module(self) -> None:
         pass
 
     def _finalize_final_module(self) -> None:
-        module = self._final_module
+        module: llvm.ModuleRef = self._final_module  # type: ignore[has-type]
         for function in module.functions:
             if not function.is_declaration and function.linkage == llvm.Linkage.external:
                 function.linkage = llvm.Linkage.linkonce_odr  # Several of a kernel's callees may bring it.
@@ -117,7 +117,7 @@ class _Lowering(typed_passes.NativeLowering):
 
 class _Flags(Flags):
     def values(self) -> dict[str, Any]:
-        """Those that are set. Type inference compares flags for each operator, and would list all defaults each time."""
+        """Those that are set. Type inference compares flags at each operator, and would list every default."""
         return self._values
 
 

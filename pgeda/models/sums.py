@@ -89,4 +89,4 @@ class Sums(NamedTuple):
         return ((totals >= (self.lower - slack)[:, None]) & (totals <= (self.upper + slack)[:, None])).all(axis=0)
 
 
-NO_SUMS = Sums.joined([])
+NO_SUMS: Sums = Sums.joined([])

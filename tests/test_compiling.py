@@ -1,0 +1,119 @@
+"""pgeda's way through numba's compiler and cache."""
+
+import gc
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numba.core import event
+
+from pgeda._core.compiled import inner, kernel
+
+CALLEE = """
+from pgeda._core.compiled import shared
+
+@shared
+def scaled(value):
+    return {factor} * value
+"""
+CALLER = """
+from callee import scaled
+from pgeda._core.compiled import inner, kernel
+
+@inner
+def term(value):
+    return scaled(value) + 1
+
+@kernel
+def total(values):
+    result = 0
+    for value in values:
+        result += term(value)
+    return result
+"""
+PROGRAM = """
+import sys, numpy, pgeda._core.version
+pgeda._core.version.__version__ = sys.argv[1]
+from caller import total
+print(total(numpy.arange(4)), bool(total.stats.cache_hits), "numba.np.linalg" in sys.modules)
+"""
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Gives the total, whether the caller came from the cache, and whether numba's compiler was loaded."""
+    (tmp_path / "caller.py").write_text(CALLER)
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "PYTHONDONTWRITEBYTECODE": "1"}
+
+    def run(factor, version):
+        callee = tmp_path / "callee.py"
+        source = CALLEE.format(factor=factor)
+        if not callee.exists() or callee.read_text() != source:
+            callee.write_text(source)
+        command = [sys.executable, "-c", PROGRAM, version]
+        return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).split()
+
+    return run
+
+
+def test_a_cached_kernel_finds_its_shared_callee_and_is_renewed_by_an_upgrade(run):
+    assert run(2, "1.0") == ["16", "False", "True"]
+    assert run(2, "1.0") == ["16", "True", "False"]
+    assert run(30, "1.0") == ["184", "True", "True"]  # A copy in the caller would still give 16.
+    assert run(30, "1.1") == ["184", "False", "True"]
+
+
+@inner
+def _steps_down(table, start):
+    steps = 0
+    while start > 0:  # An argument that is assigned again.
+        start -= table[start % len(table)]
+        steps += 1
+    return steps
+
+
+@kernel
+def _steps_from_each(table, first, steps):
+    for place in range(len(steps)):
+        steps[place] = _steps_down(table, first)
+        first += place
+
+
+@settings(deadline=None, derandomize=True, max_examples=20)
+@given(st.lists(st.integers(1, 9), min_size=1, max_size=8), st.integers(0, 50))
+def test_kernels_agree_with_the_interpreter(table, first):
+    steps = np.empty(5, np.int64)
+    _steps_from_each(np.array(table), first, steps)
+    assert steps.tolist() == [_steps_down.py_func(table, first + offset) for offset in (0, 0, 1, 3, 6)]
+
+
+def test_an_inner_kernel_has_no_machine_code_and_keeps_its_arguments_off_the_stack():
+    _steps_down.compile("(int32[::1], int64)")
+    compiled = _steps_down.overloads[_steps_down.signatures[-1]]
+    assert not compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+    code = str(compiled.library._get_module_for_linking())
+    assert "%start = alloca" in code or "%start.1 = alloca" in code
+    assert "%table = alloca" not in code
+
+
+@pytest.mark.parametrize("is_collecting", [True, False])
+def test_the_garbage_collector_rests_while_compiling_and_is_left_as_it_was(is_collecting):
+    class Watcher(event.Listener):
+        def on_start(self, _):
+            seen.add(gc.isenabled())
+
+        on_end = on_start
+
+    seen = set()
+    if not is_collecting:
+        gc.disable()
+    try:
+        with event.install_listener("numba:run_pass", Watcher()):
+            inner(lambda value: value + 1).compile("(int64,)")
+        assert (seen, gc.isenabled()) == ({False}, is_collecting)
+    finally:
+        gc.enable()
