@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 import subprocess
 import sys
 
@@ -96,8 +97,9 @@ def test_an_inner_kernel_has_no_machine_code_and_keeps_its_arguments_off_the_sta
     compiled = _steps_down.overloads[_steps_down.signatures[-1]]
     assert not compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
     code = str(compiled.library._get_module_for_linking())
-    assert "%start = alloca" in code or "%start.1 = alloca" in code
-    assert "%table = alloca" not in code
+    on_the_stack = re.findall(r"%([a-z]+)[.\d]* = alloca", code)
+    assert "steps" in on_the_stack
+    assert "table" not in on_the_stack
 
 
 @pytest.mark.parametrize("is_collecting", [True, False])
