@@ -136,7 +136,7 @@ def _blanket_of_least_entropy(distribution: Distribution, scope: list[int], most
     largest = min(most_members, len(pool))
     check_limit("variables in a scope and its blanket", len(scope) + largest, MOST_PARENTS)
     entropies = JointEntropies(distribution)
-    entropies.checked_cost(len(pool), largest)
+    entropies.checked_cost(pool, largest, given=scope)
 
     least = math.inf
     best = []

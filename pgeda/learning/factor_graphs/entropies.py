@@ -1,7 +1,7 @@
 """The joint entropies of all small sets of variables, from which a search for Markov blankets chooses.
 
-They are built up by the chain rule, H(set, v) = H(set) + H(v | set). Sets are listed in colexicographic order, in
-which the set c1 < c2 < ... has the rank C(c1, 1) + C(c2, 2) + ...
+They are built up by the chain rule, H(set, v) = H(set) + H(v | set), or summed out of one table where that is quicker.
+Sets are listed in colexicographic order, in which the set c1 < c2 < ... has the rank C(c1, 1) + C(c2, 2) + ...
 """
 
 import math
@@ -20,9 +20,12 @@ from pgeda.inference.exact.enumeration import Enumeration
 from pgeda.learning.counts.sample import Bits, Sample
 from pgeda.learning.counts.scores import MOST_PARENTS, Scorer, begin_call, family_score, scorer
 from pgeda.learning.factor_graphs.distributions import Distribution
+from pgeda.learning.factor_graphs.summing_out import entries_held, entropies_by_size
 from pgeda.models.adf import ADF
 
 _MOST_LISTED_POINTS = 2**18  # Beyond this, a pass over all points costs about as much as exact inference.
+_MOST_SUMMED_ENTRIES = 2**24  # At once. With their copies they take half a gigabyte.
+_MOST_AXES = 64  # Of a numpy array.
 _MOST_VARIABLES = 30_000  # Sets are stored as int16.
 _WORK_PER_LISTED_SET = 200  # It keeps the int64 copy of a stretch of sets to some megabytes.
 # A larger search is refused before it starts.
@@ -36,6 +39,9 @@ _SECONDS_PER_COUNTED_SET = 5e-7
 _SECONDS_PER_CELL = 2e-8
 _SECONDS_PER_CELL_AND_POINT = 6e-12
 _SECONDS_PER_WEIGHT = 3e-9
+_SECONDS_PER_SUMMED_ENTRY = 2e-9
+
+_NO_SET = np.zeros((1, 0), np.int16)
 
 
 @kernel
@@ -74,6 +80,18 @@ def _inferred_entropies(function: ADF, sets: np.ndarray) -> np.ndarray:
     return entropies
 
 
+def _growing_sets(n: int, largest: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each size from 1: all sets of positions below `n`, and the rank of each without its last position."""
+    sets = _NO_SET
+    for size in range(1, largest + 1):
+        # A set is its last position after a shorter set below it, and those come first among the shorter sets.
+        counts = [math.comb(last, size - 1) for last in range(n)]
+        shorter = np.concatenate([np.arange(count) for count in counts])
+        lasts = np.repeat(np.arange(n, dtype=np.int16), counts)
+        sets = np.column_stack([sets[shorter], lasts])
+        yield sets, shorter
+
+
 class JointEntropies:
     """The entropies of sets of a distribution's variables, in nats."""
 
@@ -97,32 +115,60 @@ class JointEntropies:
             return without_last + _counted_entropies(self._listed, sets)
         return _inferred_entropies(self._listed, sets)
 
-    def by_size(
-        self, pool: Sequence[int], largest: int, given: Sequence[int] = ()
+    def _by_chain_rule(
+        self, pool: Sequence[int], largest: int, given: Sequence[int]
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """For each size from 0 to `largest`: all sets of positions in `pool`, and H(given, set) for each."""
-        sets = np.zeros((1, 0), np.int16)
         entropies = np.zeros(1)
         for count in range(1, len(given) + 1):
             entropies = self._of_sets(np.array([given[:count]], np.int64), entropies)
-        yield sets, entropies
+        yield _NO_SET, entropies
 
         pool_variables = np.array(pool, np.int64)
-        for size in range(1, largest + 1):
-            # A set is its last position after a shorter set below it, and those come first among the shorter sets.
-            counts = [math.comb(last, size - 1) for last in range(len(pool))]
-            shorter = np.concatenate([np.arange(count) for count in counts])
-            lasts = np.repeat(np.arange(len(pool), dtype=np.int16), counts)
-            sets = np.column_stack([sets[shorter], lasts])
-
+        for sets, shorter in _growing_sets(len(pool), largest):
             shorter_entropies = entropies[shorter]
             entropies = np.empty(len(sets))
             for part in stretches(len(sets), _WORK_PER_LISTED_SET):
-                members = np.empty((part.stop - part.start, len(given) + size), np.int64)
+                members = np.empty((part.stop - part.start, len(given) + sets.shape[1]), np.int64)
                 members[:, : len(given)] = given
                 members[:, len(given) :] = pool_variables[sets[part]]
                 entropies[part] = self._of_sets(members, shorter_entropies[part])
             yield sets, entropies
+
+    def _by_summing_out(
+        self, sample: Sample, pool: Sequence[int], largest: int, given: Sequence[int]
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        members = [*pool, *given]
+        sizes = sample.variables.cardinalities[members].tolist()
+        entries = np.zeros(len(sample), np.int64)
+        for variable, states in zip(members, sizes):
+            entries = entries * states + sample.points[variable]
+        table = np.bincount(entries, sample.weights, math.prod(sizes)) / sample.total
+        all_sets = [_NO_SET, *(sets for sets, _ in _growing_sets(len(pool), largest))]
+        return zip(all_sets, entropies_by_size(table.reshape(*sizes[: len(pool)], -1), largest))
+
+    def by_size(
+        self, pool: Sequence[int], largest: int, given: Sequence[int] = ()
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For each size from 0 to `largest`: all sets of positions in `pool`, and H(given, set) for each."""
+        summing_is_quicker = self._seconds_to_sum(pool, largest, given) < self._seconds_by_sets(len(pool), largest)
+        if summing_is_quicker and isinstance(self._listed, Sample):
+            return self._by_summing_out(self._listed, pool, largest, given)
+        return self._by_chain_rule(pool, largest, given)
+
+    def _seconds_to_sum(self, pool: Sequence[int], largest: int, given: Sequence[int]) -> float:
+        """It is infinite where the tables would be too large."""
+        sizes = self._distribution.variables.cardinalities
+        members = [*pool, *given]
+        is_small = len(members) < _MOST_AXES and np.log2(sizes[members]).sum() <= math.log2(_MOST_SUMMED_ENTRIES)
+        if not (is_small and isinstance(self._listed, Sample)):
+            return math.inf
+        entries = entries_held(sizes[list(given)].prod(), sizes[list(pool)].tolist(), largest)
+        if max(entries, default=0) > _MOST_SUMMED_ENTRIES:
+            return math.inf
+        return _SECONDS_PER_SUMMED_ENTRY * (sum(entries) + len(members) * len(self._listed))
+
+    def _seconds_by_sets(self, pool_size: int, largest: int) -> float:
+        return sum(math.comb(pool_size, size) * self._seconds_per_set(size) for size in range(1, largest + 1))
 
     def _seconds_per_set(self, size: int) -> float:
         variables = self._distribution.variables
@@ -136,12 +182,12 @@ class JointEntropies:
             seconds += _SECONDS_PER_WEIGHT * points
         return seconds
 
-    def checked_cost(self, pool_size: int, largest: int) -> tuple[int, float]:
+    def checked_cost(self, pool: Sequence[int], largest: int, given: Sequence[int] = ()) -> tuple[int, float]:
         """The number of sets that `by_size` scores, and a rough time in seconds. It refuses a hopeless search."""
         check_limit("variables in a scope and its blanket", largest, MOST_PARENTS)
-        check_limit("variables in a blanket search", pool_size, _MOST_VARIABLES)
-        sets = sum(math.comb(pool_size, size) for size in range(largest + 1))
-        seconds = sum(math.comb(pool_size, size) * self._seconds_per_set(size) for size in range(1, largest + 1))
+        check_limit("variables in a blanket search", len(pool), _MOST_VARIABLES)
+        sets = sum(math.comb(len(pool), size) for size in range(largest + 1))
+        seconds = min(self._seconds_by_sets(len(pool), largest), self._seconds_to_sum(pool, largest, given))
         if sets > _MOST_SETS or seconds > _MOST_SECONDS:
             raise TooLargeError(
                 f"the blanket search would score {sets:.3g} sets in about {seconds:.3g} s, past the limit of "

@@ -135,7 +135,7 @@ class LearnFG:
         self.threshold = max(real_number("epsilon", epsilon, 0) * 2.0 ** -(k + 2), _LEAST_THRESHOLD)
         self.base = base_assignment(self._distribution, base)
 
-        entropies, seconds = self._joint_entropies.checked_cost(self.n, self._union_size(self.k))
+        entropies, seconds = self._joint_entropies.checked_cost(range(self.n), self._union_size(self.k))
         scopes = sum(math.comb(self.n, size) for size in range(1, self.k + 1))
         check_limit("candidate scopes (lower k)", scopes, MOST_SCOPES)
         self.cost = Cost(scopes, entropies, seconds)
