@@ -7,6 +7,7 @@ import argparse
 import time
 
 import timing  # noqa: F401 - holds the libraries to one thread  # isort: skip
+import layout
 from scipy.stats import gmean
 
 import pgeda
@@ -39,13 +40,13 @@ def main():
     seeds = range(options.first_seed, options.first_seed + options.instances)
 
     pgeda.factorize(problems.ising(5), "best", 3)  # Compiling is not timed.
-    print("| family | merger | best | ratio | worst ratio | longest |\n|---|---|---|---|---|---|")
+    layout.header("family", "merger's KL", "best KL", "ratio", "worst ratio", "longest")
     for name in options.families:
         runs = [measure(FAMILIES[name](seed), options.max_clique, options.beta) for seed in seeds]
         merger, best, seconds = zip(*runs)
         ratios = [ours / theirs for ours, theirs in zip(best, merger)]
-        cells = [f"{gmean(values):.2g}" for values in (merger, best, ratios)]
-        print(f"| {name} | {' | '.join(cells)} | {max(ratios):.2g} | {max(seconds):.1f} s |", flush=True)
+        figures = [gmean(merger), gmean(best), gmean(ratios), max(ratios)]
+        layout.row(f"`{name}`", *map(layout.rounded, figures), layout.duration(max(seconds)))
 
 
 if __name__ == "__main__":

@@ -8,11 +8,19 @@ import math
 import subprocess
 import sys
 import time
+from functools import partial
 
-import timing  # noqa: F401  # isort: skip
+import timing  # isort: skip
+import layout
 import numpy as np
 
 SEEDS = range(700, 705)
+TITLES = {
+    "knapsack": "knapsack of 200",
+    "assignment": "assignment of 20",
+    "roster": "roster",
+    "colouring": "impossible 3-colouring",
+}
 PEOPLE, DAYS, SHIFTS = 8, 14, 4  # Shift 0 is a day off, and shift 3 the night.
 
 
@@ -89,18 +97,18 @@ def with_cp_sat(name, rng):
 
 
 def known_problems():
-    for name in ("knapsack", "assignment", "roster", "colouring"):
-        cells = []
+    layout.header("known problem", "pgeda", "CP-SAT", "lead")
+    for name, title in TITLES.items():
+        answers = []
+        medians = []
         for solver in ("with_pgeda", "with_cp_sat"):
-            seconds = []
-            answers = []
-            for seed in SEEDS:
-                started = time.perf_counter()
-                answers.append(subprocess.check_output([sys.executable, __file__, "one", solver, name, str(seed)]))
-                seconds.append(time.perf_counter() - started)
-            cells.append(answers)
-            print(f"{name}, {solver}: median {np.median(seconds):.2f} s, at most {max(seconds):.2f} s", flush=True)
-        print("  the same answers, all proved:", cells[0] == cells[1] and all(b"True" in own for own in cells[0]))
+            commands = [[sys.executable, __file__, "one", solver, name, str(seed)] for seed in SEEDS]
+            runs = [timing.timed(partial(subprocess.check_output, command), time.perf_counter) for command in commands]
+            answers.append([answer for answer, _ in runs])
+            medians.append(np.median([seconds for _, seconds in runs]))
+        assert answers[0] == answers[1], "the values differ"
+        assert all(b"True" in answer for answer in answers[0]), "a value is not proved"
+        layout.row(title, *map(layout.duration, medians), layout.lead(*medians))
 
 
 def five_of_fifty():
@@ -112,7 +120,7 @@ def five_of_fifty():
         options = {"max_evaluations": 500, "target": np.sort(weights)[-5:].sum(), "seed": seed}
         result = pgeda.maximize(weights.__matmul__, 50, constraints=[pgeda.Count(1, lower=5, upper=5)], **options)
         counts.append(result.evaluations if result.stop_reason == "target" else np.inf)
-    print(f"exactly 5 of 50: median {np.median(counts)} evaluations, at most {max(counts)}")
+    layout.row("exactly 5 of 50, linear: median evaluations to the optimum", f"{np.median(counts):.0f}", "")
 
 
 def sonar(folder):
@@ -133,9 +141,9 @@ def sonar(folder):
         for values, chances in zip(theirs.values(), (subsets / subsets.sum(), None)):
             sizes = rng.choice(range(1, 11), 5000, p=chances)
             values.append(max(function((rng.permutation(60) < size).astype(int)) for size in sizes))
-    print(f"at most 10 of sonar's features, 500 evaluations: mean {np.mean(ours):.4f}, least {min(ours):.4f}")
-    for name, values in theirs.items():
-        print(f"  the best of 5,000 random subsets, {name}: mean {np.mean(values):.4f}")
+    best_random = max(np.mean(values) for values in theirs.values())
+    cells = [f"{np.mean(ours):.3f} after 500", f"{best_random:.3f} after 5,000"]
+    layout.row("at most 10 of sonar's features: mean best value", *cells)
 
 
 if sys.argv[1:2] == ["one"]:
@@ -143,7 +151,9 @@ if sys.argv[1:2] == ["one"]:
     value, proved = globals()[solver](name, np.random.default_rng(int(seed)))
     print(round(value, 6), proved)
 elif __name__ == "__main__":
+    timing.keep_to_one_core()
     known_problems()
+    layout.header("black box", "pgeda", "random feasible points")
     five_of_fifty()
     for argument in sys.argv[1:]:
         sonar(argument)

@@ -1,58 +1,79 @@
-"""The time of a generation beside pateda's, and how it grows."""
+"""Short runs of the named algorithms beside pateda's, set-up included, and how the time of a generation grows."""
 
 import contextlib
 import io
 import resource
+from functools import partial
 
 import timing  # isort: skip
+import layout
 import numpy as np
 from landscapes import table_lookup
-from pateda.algorithms import discrete
 
 import pgeda
 from pgeda.problems import trap
 
+with contextlib.redirect_stdout(io.StringIO()):
+    from pateda.algorithms import discrete
 
-def ours(f, algorithm, generations=6):
-    """The median over the generations of five runs."""
-    runs = [pgeda.maximize(f, algorithm=f"{algorithm},max_generations={generations}", seed=seed) for seed in range(5)]
-    return np.median(np.concatenate([np.diff([row["seconds"] for row in run.rows]) for run in runs]))
-
-
-def pateda(name, f, size, generations=4, **settings):
-    options = {"n_vars": f.n, "cardinality": 2, "fitness_func": table_lookup(f), "pop_size": size, "n_gen": generations}
-    with contextlib.redirect_stdout(io.StringIO()):
-        return timing.seconds(lambda: getattr(discrete, name)(**options, **settings).run(), 1, False) / generations
+GENERATIONS = 5  # No run finds the optimum so soon.
 
 
-cliques = np.array([[0, 5, *scope] for scope in trap(200).scopes])
-theirs = pateda("FDA", trap(200), 800, 20, selection_ratio=0.3, cliques=cliques, alpha=0.01)
-timing.report(
-    "FDA generation, trap-5 200, N=800", ours(trap(200), "fda:800,selection=truncation(0.3)", 20), "pateda", theirs
-)
-theirs = pateda("LFDA", trap(50), 3500, selection_ratio=0.3, max_parents=4)
-timing.report("LFDA generation, trap-5 50, N=3,500", ours(trap(50), "lfda:3500"), "pateda", theirs)
-theirs = pateda("BOA", trap(50), 3500, selection_ratio=0.5, max_parents=4)
-timing.report("BOA generation, trap-5 50, N=3,500", ours(trap(50), "boa:3500,max_parents=4"), "pateda", theirs)
-for name, own, their_name in [
-    ("PBIL", "pbil", "PBIL"),
-    ("MIMIC", "mimic", "MIMIC"),
-    ("Chow-Liu", "chow_liu", "TreeEDA"),
+def our_run(function, n, algorithm):
+    result = pgeda.maximize(function, n, algorithm=algorithm, seed=1)
+    assert result.generations == GENERATIONS
+
+
+def beside_pateda(name, n, size, share, ours, theirs):
+    """Both select by truncation, replace all points but the best, and use the same score and cap on parents."""
+    f = trap(n)
+    lookup = table_lookup(f)
+    algorithm = ours(size, pgeda.Truncation(share), replacement=pgeda.Elitist(), max_generations=GENERATIONS)
+    compiled = timing.seconds(lambda: our_run(trap(n), None, algorithm))
+    called = timing.seconds(lambda: our_run(lookup, n, algorithm))
+
+    peer = partial(theirs, n, 2, lookup, selection_ratio=share, random_seed=1)
+    peer(pop_size=50, n_gen=1).run()
+    # pateda learns one model more than it samples. It is not charged for that generation.
+    peer_seconds = timing.timed(lambda: peer(pop_size=size, n_gen=GENERATIONS).run())[1]
+    peer_seconds *= GENERATIONS / (GENERATIONS + 1)
+
+    cells = [layout.duration(peer_seconds)]
+    for seconds in (called, compiled):
+        cells += [layout.duration(seconds), layout.lead(seconds, peer_seconds)]
+    layout.row(f"{name}, trap-5 {n}, N = {size:,}", *cells)
+
+
+def generation_seconds(n, algorithm, generations):
+    """The median within a run, after a small run of the same algorithm has loaded its kernels."""
+    name = algorithm.partition(":")[0]
+    pgeda.maximize(trap(50), algorithm=f"{name}:500,max_generations=3", seed=1)
+    result = pgeda.maximize(trap(n), algorithm=f"{algorithm},max_generations={generations}", seed=1)
+    return np.median(np.diff([row["seconds"] for row in result.rows]))
+
+
+layout.header("five generations of", "pateda", "pgeda, same callable", "lead", "pgeda, given the ADF", "lead")
+blocks = trap(200).scopes
+cliques = np.array([[0, len(block), *block] for block in blocks])
+beside_pateda("FDA", 200, 800, 0.3, partial(pgeda.FDA, factorization=blocks), partial(discrete.FDA, cliques=cliques))
+beside_pateda("LFDA", 50, 3500, 0.3, partial(pgeda.LFDA, alpha=0.5), partial(discrete.LFDA, max_parents=4))
+beside_pateda("BOA", 50, 3500, 0.5, partial(pgeda.BOA, max_parents=4), partial(discrete.BOA, max_parents=4))
+for name, ours, theirs in [
+    ("PBIL", pgeda.PBIL, discrete.PBIL),
+    ("MIMIC", pgeda.MIMIC, discrete.MIMIC),
+    ("Chow-Liu", pgeda.ChowLiuEDA, discrete.TreeEDA),
 ]:
-    theirs = pateda(their_name, trap(100), 2000, selection_ratio=0.5)
-    algorithm = f"{own}:2000,selection=truncation(0.5),replacement=elitist"
-    timing.report(f"{name} generation, trap-5 100, N=2,000", ours(trap(100), algorithm), "pateda", theirs)
+    beside_pateda(name, 100, 2000, 0.5, ours, theirs)
 
-print("ECGA generation, trap-5 100, N=8,000:", ours(trap(100), "ecga:8000", 4))
-print(
-    "BOA run, trap-5 120, N=10,000:",
-    timing.seconds(lambda: pgeda.maximize(trap(120), algorithm="boa:10000", seed=1, target=120)),
-)
-print("hBOA generation, trap-5 120, N=5,000:", ours(trap(120), "hboa:5000", 20))
-for n in (200, 1000, 10_000):
-    print(f"FDA generation, ns per N * n, n={n}:", ours(trap(n), "fda:2000", 20) / (2000 * n) * 1e9)
-large = pgeda.maximize(trap(1000), algorithm="lfda:100000,max_generations=3", seed=1)
-print(
-    f"LFDA, n=1,000, N=100,000: {large.seconds / 3:.2f} s a generation, peak MB",
-    resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,
-)
+layout.header("a generation of", "n", "N", "time")
+for name, n, size, generations in [
+    ("FDA", 200, 2000, 20),
+    ("FDA", 10_000, 2000, 20),
+    ("hBOA", 120, 5000, 20),
+    ("ECGA", 100, 8000, 4),
+]:
+    seconds = generation_seconds(n, f"{name.lower()}:{size}", generations)
+    layout.row(name, f"{n:,}", f"{size:,}", layout.duration(seconds))
+seconds = generation_seconds(1000, "lfda:100000", 3)
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+layout.row("LFDA", "1,000", "100,000", f"{layout.duration(seconds)}, in {peak:.2f} GB")

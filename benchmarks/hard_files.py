@@ -1,8 +1,8 @@
-"""`pgeda solve` beside toulbar2 and CP-SAT alone, on each problem file of a folder. Prints a Markdown table.
+"""`pgeda solve` beside toulbar2 and CP-SAT alone, on problem files.
 
-Each solver is a process on one core, which gets the same seconds for its start, its reading and its search. Run it
+Each solver is a process held to one core, which gets the same seconds for its start, its reading and its search. Run it
 on an idle machine, since the limit is by the wall clock. The table has the CPU seconds that were used, with those of
-child processes. A star marks a proof.
+child processes; for pgeda, the median over its seeds. A star marks a proof.
 
 toulbar2 reads UAI, LG, CNF and WCNF files itself. For CP-SAT, and for toulbar2 on other formats, the file is read
 and encoded by pgeda beforehand, off the clock. Each peer runs with two settings, of which the better one counts.
@@ -11,16 +11,17 @@ and encoded by pgeda beforehand, off the clock. Each peer runs with two settings
 import argparse
 import json
 import math
-import os
 import pickle
 import resource
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-import numpy as np
+import timing  # isort: skip
+import layout
 
 SETTINGS = {
     "toulbar2": [{}, {"vac": 1}],
@@ -28,7 +29,6 @@ SETTINGS = {
 }
 TOULBAR2_SUFFIXES = {"uai": ".uai", "lg": ".LG", "cnf": ".cnf", "wcnf": ".wcnf"}
 START_AND_END_SECONDS = 0.7  # Of `pgeda solve` outside its search, beside reading.
-SAME_VALUE = 1e-6
 
 
 def toulbar2(path, seconds, settings):
@@ -63,10 +63,9 @@ def cp_sat(path, seconds, settings):
 def timed(arguments, seconds):
     """What a Python process prints, or nothing if it runs far over; and its CPU seconds."""
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    environment = os.environ | {"OMP_NUM_THREADS": "1", "NUMBA_NUM_THREADS": "1"}
     command = [sys.executable, *map(str, arguments)]
     try:
-        output = subprocess.run(command, env=environment, capture_output=True, timeout=2 * seconds + 10).stdout
+        output = subprocess.run(command, capture_output=True, timeout=2 * seconds + 10).stdout
     except subprocess.TimeoutExpired:
         output = b""
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -100,7 +99,7 @@ def run_peer(peer, path, function, seconds):
         output, used = timed([__file__, "--peer", json.dumps([peer, str(path), seconds, settings])], seconds)
         answer = output.partition(b"answer: ")[2].splitlines()
         point, proved = json.loads(answer[0]) if answer else (None, False)
-        value = -math.inf if point is None else function(np.array(point[: function.n]))
+        value = -math.inf if point is None else function(point[: function.n])
         runs.append((round(value, 6), proved, -used))
     return max(runs)
 
@@ -109,7 +108,7 @@ def run_pgeda(path, function, seconds, seed):
     output, used = timed(["-m", "pgeda", "solve", path, "--max-seconds", seconds, "--seed", seed, "--json"], seconds)
     result = json.loads(output)
     value = function.file_value(result["value"]) if result["feasible"] else -math.inf
-    return value, result["proved"], used, result["method"]
+    return round(value, 6), result["proved"], used
 
 
 def table_row(path, options):
@@ -120,35 +119,31 @@ def table_row(path, options):
     searching = max(options.seconds - START_AND_END_SECONDS - (time.process_time() - started), 0)
 
     def shown(value, proved):
-        return ("no point" if value == -math.inf else f"{function.file_value(value):.8g}") + "\\*" * proved
+        return ("no point" if value == -math.inf else f"{function.file_value(value):,.7g}") + "\\*" * proved
 
-    peers = []
-    if not options.no_peers:
-        with tempfile.TemporaryDirectory() as folder:
-            inputs = inputs_of_peers(path, function, Path(folder))
-            peers = [run_peer(peer, inputs[peer], function, options.seconds) for peer in SETTINGS]
-    values, proofs, used, methods = zip(*(run_pgeda(path, function, searching, seed) for seed in options.seeds))
-    to_reach = max(peers)[0] if peers else max(values)
-    cells = [f"{shown(value, proved)} in {-negated:.1f} s" for value, proved, negated in peers] or ["", ""]
-    cells.append(" to ".join(dict.fromkeys(shown(value, all(proofs)) for value in (min(values), max(values)))))
-    cells.append(f"{sum(value >= to_reach - SAME_VALUE for value in values)} of {len(values)}")
-    cells += [str(sum(proofs)), f"{max(used):.1f} s", ", ".join(sorted(set(methods)))]
-    return f"| {path.name} | {' | '.join(cells)} |"
+    with tempfile.TemporaryDirectory() as folder:
+        inputs = inputs_of_peers(path, function, Path(folder))
+        peers = [run_peer(peer, inputs[peer], function, options.seconds) for peer in SETTINGS]
+    cells = [f"{shown(value, proved)} in {-negated:.1f} s" for value, proved, negated in peers]
+
+    values, proofs, times = zip(*(run_pgeda(path, function, searching, seed) for seed in options.seeds))
+    used = statistics.median(times)
+    span = " to ".join(dict.fromkeys(shown(value, all(proofs)) for value in (min(values), max(values))))
+    is_ahead = (min(values), all(proofs), -layout.CLEAR_LEAD * used) >= max(peers)
+    name = path.name.partition(".")[0] + (", a minimum" if function.file_value(1) < function.file_value(0) else "")
+    layout.row(name, *cells, layout.bold(f"{span} in {used:.1f} s", not is_ahead))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--files", nargs="+", default=[""], help="the beginnings of the names to run")
-    parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3, 4, 5])
+    parser.add_argument("files", nargs="+", type=Path)
+    parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
     parser.add_argument("--seconds", type=float, default=10)
-    parser.add_argument("--no-peers", action="store_true", help="compare with the best of pgeda's own runs")
     options = parser.parse_args()
-    print("| file | toulbar2 | CP-SAT | pgeda | as good as the best peer | proved | longest run | method |")
-    print("|---" * 8 + "|")
-    for path in sorted(options.folder.iterdir()):
-        if path.name.startswith(tuple(options.files)) and path.suffix not in (".evid", ".MAR", ".PR"):
-            print(table_row(path, options), flush=True)
+    timing.keep_to_one_core()
+    layout.header("file", *SETTINGS, "pgeda")
+    for path in options.files:
+        table_row(path, options)
 
 
 if __name__ == "__main__":

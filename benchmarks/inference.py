@@ -1,15 +1,15 @@
-"""ln Z, Gibbs sampling and annealing beside dwave-samplers, and a network's queries beside pgmpy.
+"""Queries, ln Z and sampling beside pgmpy, dwave-samplers, pybnesian and pyAgrum."""
 
-Give max-cut or QUBO files to compare annealing on them.
-"""
-
-import sys
-import time
-from pathlib import Path
+from functools import partial
 
 import timing  # isort: skip
 import dimod
+import layout
+import networkx as nx
 import numpy as np
+import pandas as pd
+import pyagrum
+import pybnesian
 from dwave.samplers import SimulatedAnnealingSampler, TreeDecompositionSampler
 from pgmpy.factors.discrete import TabularCPD
 from pgmpy.inference import VariableElimination
@@ -18,6 +18,8 @@ from pgmpy.models import DiscreteBayesianNetwork
 import pgeda
 from pgeda import problems
 from pgeda.models.tables import as_table
+
+SAMPLES = 100_000
 
 
 def energy_of(f):
@@ -53,62 +55,98 @@ def by_pgmpy(network, evidence, names):
     return [inference.query([name], evidence, show_progress=False) for name in names]
 
 
-network = diagnosis(np.random.default_rng(0))
-seen = {"symptom0": 1, "symptom1": 0}
-unseen = [name for name in network if name not in seen]
-for job, names in [("one marginal", network.get_parents("symptom0")[:1]), ("all marginals", unseen)]:
-    timing.report(
-        f"{job}, 60 causes and 200 symptoms",
-        timing.seconds(lambda names=names: pgeda.marginals(network, seen, variables=names)),
-        "pgmpy",
-        timing.seconds(lambda names=names: by_pgmpy(network, seen, names)),
-        "both start from the pgmpy network",
-    )
+def report(job, ours, peers, repeats=3):
+    """A row for each peer. pgeda is timed once for all of them."""
+    our_seconds = timing.seconds(ours)
+    for peer, theirs in peers.items():
+        seconds = timing.seconds(theirs, repeats)
+        cells = [layout.duration(our_seconds), f"{peer} {layout.duration(seconds)}", layout.lead(our_seconds, seconds)]
+        layout.row(job, *cells)
+        job = ""
 
-for side in (14, 18):
+
+def queries():
+    network = diagnosis(np.random.default_rng(0))
+    twin = agrum_twin(network)
+    seen = {"symptom0": 1, "symptom1": 0}
+    unseen = [name for name in network if name not in seen]
+
+    def by_agrum(names):
+        inference = pyagrum.VariableElimination(twin)
+        inference.setEvidence(seen)
+        return [inference.posterior(name) for name in names]
+
+    for job, names in [("one marginal", network.get_parents("symptom0")[:1]), ("all marginals", unseen)]:
+        ours = partial(pgeda.marginals, network, seen, variables=names)
+        assert np.allclose(ours()[names[-1]], by_agrum(names)[-1].toarray())
+        peers = {"pgmpy": partial(by_pgmpy, network, seen, names), "pyAgrum": partial(by_agrum, names)}
+        report(f"{job}, 60 causes and 200 symptoms", ours, peers)
+
+
+def agrum_twin(network):
+    twin = pyagrum.BayesNet()
+    for node in network:
+        twin.add(node, 2)
+    twin.addArcs(list(network.edges))
+    for cpd in network.cpds:
+        table = twin.cpt(cpd.variable)
+        table[:] = cpd.values.transpose([cpd.variables.index(name) for name in reversed(table.names)]).copy()
+    return twin
+
+
+def log_partition(side):
     f = problems.ising(side)
-    model, options = energy_of(f), {"beta": 1.0, "marginals": False, "elimination_order": range(f.n)}
-    theirs = timing.seconds(lambda m=model, o=options: TreeDecompositionSampler().sample(m, **o), 1)
-    timing.report(
-        f"ln Z, {side}x{side} grid",
-        timing.seconds(lambda f=f: pgeda.log_partition(f)),
-        "dwave",
-        theirs,
-        "dwave is given its order",
+    options = {"beta": 1.0, "marginals": False, "elimination_order": range(f.n)}
+    theirs = partial(TreeDecompositionSampler().sample, energy_of(f), **options)
+    report(f"ln Z, {side}x{side} grid", partial(pgeda.log_partition, f), {"dwave": theirs}, repeats=1)
+
+
+def gibbs(chains, sweeps):
+    f = problems.ising(32).scaled(0.5)
+    options = {"beta_schedule_type": "custom", "beta_schedule": [1.0], "proposal_acceptance_criteria": "Gibbs"}
+    options |= {"num_reads": chains, "num_sweeps_per_beta": sweeps}
+    report(
+        f"Gibbs, 32x32 grid, {chains} x {sweeps:,} sweeps",
+        lambda: pgeda.gibbs(f, chains, sweeps, seed=1, threads=1).last,
+        {"dwave": partial(SimulatedAnnealingSampler().sample, energy_of(f), **options)},
+        repeats=1,
     )
 
-grid = problems.ising(32).scaled(0.5)
-options = {
-    "beta_schedule_type": "custom",
-    "beta_schedule": [1.0],
-    "num_sweeps_per_beta": 1000,
-    "proposal_acceptance_criteria": "Gibbs",
-}
-model = energy_of(grid)
-theirs = timing.seconds(lambda: SimulatedAnnealingSampler().sample(model, num_reads=20, **options), 3) / (
-    20 * 1000 * 1024
-)
-for name, f, chains, sweeps in [
-    ("32x32 grid", grid, 256, 1000),
-    ("32x32 grid", grid, 1, 20_000),
-    ("NK 1,000", problems.nk(1000), 256, 1000),
-]:
-    ours = timing.seconds(lambda f=f, c=chains, s=sweeps: pgeda.gibbs(f, c, s, seed=1), 3) / (chains * sweeps * f.n)
-    timing.report(f"10^9 Gibbs updates, {name}, {chains} chains", ours * 1e9, "dwave on the grid", theirs * 1e9)
 
-for path in sys.argv[1:]:
-    f = pgeda.read_problem(path)
-    model, ours, theirs, times = energy_of(f), [], [], []
-    pgeda.maximize(f, max_seconds=0.5)
-    for seed in range(5):
-        started = time.process_time()
-        theirs.append(
-            -SimulatedAnnealingSampler().sample(model, num_reads=100, num_sweeps=1000, seed=seed).first.energy
-        )
-        times.append(time.process_time() - started)
-        ours.append(pgeda.maximize(f, seed=seed, max_seconds=times[-1] / 4).value)
-    best = [f"{f.file_value(np.median(values)):,.0f}" for values in (ours, theirs)]
-    print(
-        f"| {Path(path).name} | {best[0]} in {np.median(times) / 4:.2f} s | {best[1]} in {np.median(times):.2f} s |",
-        flush=True,
-    )
+def by_numpy(network, order):
+    """What a user would write for a network of bits."""
+    rng = np.random.default_rng(0)
+    columns = {}
+    for name in order:
+        cpd = network.get_cpds(name)
+        index = np.zeros(SAMPLES, np.uint8)
+        for parent in cpd.variables[1:]:
+            index = 2 * index + columns[parent]
+        columns[name] = rng.random(SAMPLES) < cpd.get_values()[1].take(index)
+    return columns
+
+
+def sampling():
+    frame = pgeda.sample(problems.trap(120), 3000, 1)
+    network = pgeda.learn_bayesian_network(frame, 4)
+    twin = agrum_twin(network)
+    second_twin = pybnesian.DiscreteBN(list(network), list(network.edges))
+    words = pd.CategoricalDtype(pd.Index(["0", "1"], dtype=object))  # pybnesian refuses pandas' own strings.
+    second_twin.fit(frame.astype(str).astype(words))
+    peers = {
+        "pyAgrum": lambda: pyagrum.BNDatabaseGenerator(twin).drawSamples(SAMPLES),
+        "pybnesian": partial(second_twin.sample, SAMPLES, 1),
+        "plain numpy": partial(by_numpy, network, list(nx.topological_sort(network))),
+    }
+    report(f"{SAMPLES:,} samples of 120 nodes", partial(pgeda.sample, network, SAMPLES, 1), peers)
+
+
+if __name__ == "__main__":
+    pyagrum.setNumberOfThreads(1)
+    layout.header("job", "pgeda", "peer", "lead")
+    queries()
+    log_partition(14)
+    log_partition(18)
+    gibbs(256, 500)
+    gibbs(1, 20_000)
+    sampling()

@@ -1,9 +1,17 @@
-"""Black boxes for the benchmarks, and the first-hit counter that both optimizers are given."""
+"""Black boxes for the benchmarks, the first-hit counter, and the optimizers that are run on them."""
+
+import contextlib
+import io
 
 import numpy as np
 
 import pgeda
 from pgeda import problems
+
+GOMEA_STOP = 1e100  # Only a value can end gomea's run from outside.
+CALLS_A_POINT = 5  # Ends a run of gomea that only repeats itself.
+MN_FDA_POPULATION = 1000
+MN_FDA_GENERATIONS = 15  # LFDA needs under ten on problems of 50 bits.
 
 
 def table_lookup(function):
@@ -30,7 +38,7 @@ def _hiff(x):
 
 
 def unstructured(name, seed):
-    """(callable, n, optimum or None) for the functions that discovery was not made for."""
+    """(callable, n, optimum or None) for a function that is not given as an ADF."""
     if name.startswith("pbo"):
         import ioh
 
@@ -41,7 +49,6 @@ def unstructured(name, seed):
         trap = table_lookup(problems.trap(50))
         plain, n, optimum = {
             "hiff": (_hiff, 64, 448.0),
-            "leading_ones": (lambda x: float(np.argmin(np.append(x, 0))), 100, 100.0),
             "root_trap": (lambda x: trap(x) ** 0.5, 50, 50**0.5),
         }[name]
     rng = np.random.default_rng(seed)
@@ -50,35 +57,64 @@ def unstructured(name, seed):
 
 
 class Counter:
-    """Counts calls, the best value within the budget, and the call that first reached the optimum."""
+    """Counts distinct points, so that no optimizer pays for lacking a cache. Keeps the best value and the first hit."""
 
     def __init__(self, function, optimum, budget):
-        self.function, self.budget = function, budget
+        self.function = function
+        self.budget = budget
         self.goal = np.inf if optimum is None else optimum - 1e-6
-        self.calls, self.first_hit, self.best = 0, np.inf, -np.inf
+        self.values = {}
+        self.first_hit = np.inf
+        self.best = -np.inf
+
+    @property
+    def is_done(self):
+        return self.best >= self.goal or len(self.values) >= self.budget
 
     def __call__(self, x):
-        value = self.function(x)
-        self.calls += 1
-        if value > self.best and self.calls <= self.budget:
-            self.best = value
-            if value >= self.goal:
-                self.first_hit = min(self.first_hit, self.calls)
-        return value
+        key = x.astype(np.int8).tobytes()
+        if key not in self.values:
+            value = self.function(x)
+            if value > self.best and not self.is_done:
+                self.best = value
+                if value >= self.goal:
+                    self.first_hit = len(self.values) + 1
+            self.values[key] = value
+        return self.values[key]
 
 
-def run_pgeda(counter, n, seed):
+def run_pgeda(counter, n, seed, algorithm=None):
     target = counter.goal if counter.goal < np.inf else None
-    pgeda.maximize(counter, n=n, seed=seed, target=target, max_evaluations=counter.budget)
+    pgeda.maximize(counter, n=n, algorithm=algorithm, seed=seed, target=target, max_evaluations=counter.budget)
 
 
-def run_gomea(counter, n, seed):
+def run_gomea(counter, n, seed, filtered=False, **settings):
     import gomea
 
     class Objective(gomea.fitness.BBOFitnessFunctionDiscrete):
         def objective_function(self, objective_index, variables):
-            return counter(np.asarray(variables))
+            value = counter(np.asarray(variables))
+            return 2 * GOMEA_STOP if counter.is_done else value
 
-    objective, tree = Objective(n, value_to_reach=min(counter.goal, 1e300)), gomea.linkage.LinkageTree()
-    options = {"random_seed": seed + 1, "max_number_of_evaluations": counter.budget}
-    gomea.DiscreteGOMEA(fitness=objective, linkage_model=tree, **options).run()
+    # gomea keeps no reference to these two.
+    objective = Objective(n, value_to_reach=GOMEA_STOP)
+    tree = gomea.linkage.LinkageTree(filtered=filtered)
+    settings |= {"random_seed": seed + 1, "max_number_of_evaluations": CALLS_A_POINT * counter.budget}
+    gomea.DiscreteGOMEA(fitness=objective, linkage_model=tree, **settings).run()
+
+
+def run_mn_fda(counter, n, seed):
+    """pateda's Markov-network EDA. It has no rule for its population, so it is restarted with twice the points."""
+    with contextlib.redirect_stdout(io.StringIO()):
+        from pateda.algorithms.discrete import MNFDA
+
+    def until_done(x):
+        if counter.is_done:
+            raise StopIteration
+        return counter(x)
+
+    size = MN_FDA_POPULATION
+    with contextlib.suppress(StopIteration):
+        while True:
+            MNFDA(n, 2, until_done, size, MN_FDA_GENERATIONS, selection_ratio=0.3, random_seed=seed).run()
+            size *= 2

@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 import timing  # noqa: F401 - holds the libraries to one thread  # isort: skip
+import layout
 import numpy as np
 from scipy.special import gammaln, logsumexp
 
@@ -216,5 +217,5 @@ for family, seed in itertools.product(options.families, range(options.first_seed
             figures = "declined | | |"
         print(f"| {name} | {seed} | {truth:.3f} | {figures} | {time.process_time() - started:.1f} |", flush=True)
 sizes = np.abs(scores or [0])
-print(f"{len(scores)} estimated, {declined} declined, {(sizes > 3).sum()} beyond three errors;", end=" ")
-print(f"in errors, the misses have a root mean square of {np.sqrt(np.mean(sizes**2)):.2f} and reach {sizes.max():.1f}")
+layout.header("estimates", "declined", "beyond three errors", "root mean square miss, in errors", "largest")
+layout.row(len(scores), declined, (sizes > 3).sum(), f"{np.sqrt(np.mean(sizes**2)):.2f}", f"{sizes.max():.1f}")

@@ -1,28 +1,75 @@
-"""Learning with a fifth of the cells missing at random. Give the folder of the .bif files."""
+"""Learning with a fifth of the cells missing at random, beside pyAgrum. Give the folder of the .bif files.
+
+pyAgrum's structure searches refuse missing cells, and hardly a row is whole. So its tabu search gets the table filled
+with each column's commonest state, which did better than random states or a state of their own. Its EM then fits that
+structure to the table as it is.
+"""
 
 import sys
+import tempfile
+from functools import partial
 from pathlib import Path
 
 import timing  # isort: skip
+import layout
 import numpy as np
+import pyagrum
+from learning import agrum_arcs
 
 import pgeda
 
-ROWS = 5000
-SEEDS = range(200, 205)
+ROWS = 2000
+SEEDS = range(200, 203)
+MISSING_SHARE = 0.2
+EM_STEPS = 3  # They start from the counts of the observed cells, and each takes seconds.
 
-for name in ("alarm", "insurance", "child"):
-    truth = pgeda.load_model(Path(sys.argv[1], f"{name}.bif"))
+
+def by_agrum(holed, template):
+    filled = holed.fillna(holed.mode().iloc[0])
+    structure = pyagrum.BayesNet(template)
+    for arc in template.arcs():
+        structure.eraseArc(*arc)
+    structure.addArcs(agrum_arcs(filled, None))
+    learner = pyagrum.BNLearner(holed.astype(object).fillna("?"), template, ["?"])
+    learner.setNumberOfThreads(1)
+    learner.useSmoothingPrior(0.5)
+    learner.useEM(1e-4, 0.0)
+    learner.EMsetMaxIter(EM_STEPS)
+    network = learner.learnParameters(structure.dag())
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "network.bifxml")
+        pyagrum.saveBN(network, str(path))
+        return pgeda.load_model(path)
+
+
+def losses_and_seconds(path):
+    """For each learner, the test log-likelihood of the true network less that of its model, and its time."""
+    truth = pgeda.load_model(path)
     test = pgeda.sample(truth, 20_000, seed=199)
-    for learn in (pgeda.learn_bayesian_network, pgeda.learn_factor_graph):
-        losses, times = [], []
-        for seed in SEEDS:
-            whole = pgeda.sample(truth, ROWS, seed)
-            holed = whole.mask(np.random.default_rng(seed).random(whole.shape) < 0.2)
-            whole_figure, holed_figure = (
-                pgeda.log_likelihood(learn(frame), test, estimate=True, seed=seed).value for frame in (whole, holed)
-            )
-            losses.append(whole_figure - holed_figure)
-            times.append(timing.seconds(lambda holed=holed, learn=learn: learn(holed), 1, False))
-        loss = f"loss {np.mean(losses):.3f}, at most {max(losses):.3f}"
-        print(f"{name}, {learn.__name__}: {loss}; at most {max(times):.2f} s")
+    best = pgeda.log_likelihood(truth, test)
+    template = pyagrum.loadBN(str(path))
+    for seed in SEEDS:
+        whole = pgeda.sample(truth, ROWS, seed)
+        holed = whole.mask(np.random.default_rng(seed).random(whole.shape) < MISSING_SHARE)
+        jobs = [
+            partial(pgeda.learn_bayesian_network, whole),
+            partial(pgeda.learn_bayesian_network, holed),
+            partial(pgeda.learn_factor_graph, holed),
+            partial(by_agrum, holed, template),
+        ]
+        yield [
+            (best - pgeda.log_likelihood(model, test, estimate=True, seed=seed).value, seconds)
+            for model, seconds in map(timing.timed, jobs)
+        ]
+
+
+if __name__ == "__main__":
+    pyagrum.setNumberOfThreads(1)
+    layout.header("source", "network, no cell missing", "network", "factor graph", "pyAgrum")
+    for name in ("alarm", "insurance", "child"):
+        # The median also leaves out the run that loads the kernels.
+        medians = np.median(list(losses_and_seconds(Path(sys.argv[1], f"{name}.bif"))), axis=0)
+        cells = [f"{loss:.3f} in {layout.duration(seconds)}" for loss, seconds in medians]
+        for column in (1, 2):
+            cells[column] = layout.bold(cells[column], medians[column, 0] >= medians[-1, 0])
+        layout.row(name, *cells)

@@ -2,14 +2,16 @@
 
 import math
 import warnings
+from functools import partial
 
 import timing  # noqa: F401  # isort: skip
+import layout
 import numpy as np
 import optuna
 
 import pgeda
 
-SEEDS = range(500, 530)
+SEEDS = range(500, 518)
 BUDGETS = [25, 50, 100, 200]
 SOLVERS = ["sgd", "adam", "rms", "lion"]
 ACTIVATIONS = ["relu", "tanh", "gelu"]
@@ -76,16 +78,28 @@ def suggested(trial):
     }
 
 
-def run_optuna(seed):
+def run_optuna(seed, failure):
+    """TPE learns nothing from a trial that gives NaN, and avoids those that give infinity."""
     loss = instance(seed)
+
+    def objective(trial):
+        value = loss(suggested(trial))
+        return failure if math.isnan(value) else value
+
     study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed))
-    study.optimize(lambda trial: loss(suggested(trial)), BUDGETS[-1])
+    study.optimize(objective, BUDGETS[-1])
     return [trial.value for trial in study.trials]
 
 
+RUNS = {
+    "pgeda": run_pgeda,
+    "Optuna's TPE, a failure as NaN": partial(run_optuna, failure=math.nan),
+    "Optuna's TPE, a failure as infinity": partial(run_optuna, failure=math.inf),
+}
 warnings.simplefilter("ignore", pgeda.FailedEvaluationWarning)
 optuna.logging.set_verbosity(optuna.logging.CRITICAL)
-for run in (run_pgeda, run_optuna):
+layout.header("evaluations", *BUDGETS)
+for name, run in RUNS.items():
     bests = np.fmin.accumulate(np.array([run(seed) for seed in SEEDS], float), axis=1)
     geometric_means = np.exp(np.log(bests[:, np.array(BUDGETS) - 1]).mean(axis=0))
-    print(run.__name__, dict(zip(BUDGETS, geometric_means.round(3).tolist())))
+    layout.row(name, *map(layout.rounded, geometric_means))

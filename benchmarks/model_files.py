@@ -2,7 +2,7 @@
 
     python benchmarks/model_files.py FILE ...
 
-Each file, which may be compressed, is read as it is, as plain BIF, and as XMLBIF. pyAgrum reads only the last two.
+Each file, which may be compressed, is written out as plain BIF and as XMLBIF, and both libraries read those.
 """
 
 import argparse
@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 import timing  # isort: skip
+import layout
 import pyagrum
 
 import pgeda
@@ -22,16 +23,17 @@ def compare(path, folder):
     plain.write_text(read_text(path), encoding="utf-8")
     xml = folder / "plain.bifxml"
     pgeda.save_model(pgeda.load_model(path), xml)
-    for form, ours, theirs in [("as it is", path, plain), ("as plain BIF", plain, plain), ("as XMLBIF", xml, xml)]:
-        peer_seconds = timing.seconds(partial(pyagrum.loadBN, str(theirs)))
-        for read in (pgeda.load_model, pgeda.read_problem):
-            seconds = timing.seconds(partial(read, ours))
-            timing.report(f"{read.__name__}, {path.name} {form}", seconds, "pyAgrum", peer_seconds)
+    for form, written in [("BIF", plain), ("XMLBIF", xml)]:
+        ours = timing.seconds(partial(pgeda.load_model, written))
+        theirs = timing.seconds(partial(pyagrum.loadBN, str(written)))
+        name = f"{path.name.partition('.')[0]}, {written.stat().st_size / 1e6:.1f} MB of {form}"
+        layout.row(name, layout.duration(ours), layout.duration(theirs), layout.lead(ours, theirs))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="+", type=Path)
+    layout.header("model file", "`load_model`", "pyAgrum", "lead")
     with tempfile.TemporaryDirectory() as folder:
         for path in parser.parse_args().files:
             compare(path, Path(folder))

@@ -1,23 +1,37 @@
 """The default search on the landscapes of a folder, beside the curves that are stored there for its peers.
 
 Usage: real_functions.py FOLDER [peers] [budgets] [noise]
+
+The stored TPE pays for points that it repeats, so TPE is also run here with those free.
 """
 
 import importlib.util
 import sys
-import time
 from pathlib import Path
 
 import timing  # noqa: F401  # isort: skip
+import layout
 import numpy as np
+import optuna
 import pandas as pd
+from scipy.stats import gmean
 
 import pgeda
 
 FOLDER = Path(sys.argv[1])
 FIRST_SEED = 500  # No constant was chosen on the seeds from 500 to 599...
 HELD_OUT = ["trpb", "splice", "ligase", "spam", "folding"]  # ...or on these landscapes.
-SEEDS_BY_BUDGET = {30: 20, 100: 10, 300: 6, 1000: 3, 3000: 3}
+SEEDS_BY_BUDGET = {30: 20, 300: 5, 2000: 3}
+PEERS = {
+    "random_search": "random",
+    "climber": "hill climber",
+    "nevergrad": "Nevergrad",
+    "optuna_tpe": "Optuna's TPE",
+    "free_tpe": "TPE, repeats free",
+    "optuna_gp": "Optuna's GP",
+}
+TPE_SEEDS = 6
+TRIALS_A_POINT = 3  # Ends a run of TPE that only repeats itself.
 
 specification = importlib.util.spec_from_file_location("real_landscapes", FOLDER / "landscapes.py")
 real = importlib.util.module_from_spec(specification)
@@ -29,20 +43,43 @@ def seeds(count):
     return range(FIRST_SEED, FIRST_SEED + count)
 
 
-def beside_peers(batch):
-    origins = []
+def free_tpe(function, sizes, budget, seed):
+    values = {}
 
-    def search(function, sizes, budget, seed):
-        result = pgeda.maximize(function, len(sizes), sizes, seed=seed, max_evaluations=budget, batch=batch)
-        origins.extend(result.archive["origin"])
+    def objective(trial):
+        point = tuple(trial.suggest_categorical(f"x{index}", range(size)) for index, size in enumerate(sizes))
+        if point not in values:
+            values[point] = function(point)
+        if len(values) == budget:
+            trial.study.stop()
+        return values[point]
 
-    started = time.process_time()
-    curves = {name: real.mean_curve(search, name, seeds(20)) for name in real.BUILDERS}
-    milliseconds = 1000 * (time.process_time() - started) / len(origins)
-    table = real.speed_ups(curves, FOLDER / "peers.npz")
-    table.loc["held out"] = np.exp(np.log(table.loc[HELD_OUT]).mean())
-    print(table.round(2).to_string())
-    print(f"batch={batch}: {milliseconds:.2f} ms an evaluation, {origins.count('model') / len(origins):.1%} model")
+    study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed))
+    study.optimize(objective, TRIALS_A_POINT * budget)
+
+
+def leads(tpe_curves, **options):
+    """A row for each landscape and a column for each peer."""
+    curves = {name: real.mean_curve(real.pgeda_default(**options), name, seeds(20)) for name in real.BUILDERS}
+    table = real.speed_ups(curves, FOLDER / "peers.npz").loc[list(curves)]
+    table["free_tpe"] = [real.speed_up(curves[name], tpe_curves[name]) for name in curves]
+    return table[list(PEERS)]
+
+
+def beside_peers():
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    tpe_curves = {name: real.mean_curve(free_tpe, name, seeds(TPE_SEEDS)) for name in real.BUILDERS}
+    table = leads(tpe_curves)
+    rows = {
+        "all thirteen": gmean(table),
+        "the five held out": gmean(table.loc[HELD_OUT]),
+        "all, with `batch=8`": gmean(leads(tpe_curves, batch=8)),
+        "the worst for each peer": table.min(),
+    }
+    layout.header("landscapes", *PEERS.values())
+    for name, ratios in rows.items():
+        layout.row(name, *(layout.lead(1, ratio) for ratio in ratios))
+    layout.row("how many pgeda loses", *(table < 1).sum())
 
 
 def landscape(name, seed):
@@ -63,7 +100,7 @@ def lead_over_random(name, budget):
     return np.mean(leads) / max(pd.Series(leads).sem(), 1e-12)
 
 
-def under_noise(algorithm, **options):
+def under_noise(title, **options):
     """Five rounds of 96 noisy readings: the true value of the point returned, and the bias of `value`."""
     rows = []
     for seed in seeds(40):
@@ -73,18 +110,20 @@ def under_noise(algorithm, **options):
         def noisy(x, function=function, rng=rng):
             return function(x) + 0.05 * rng.normal()
 
-        result = pgeda.maximize(noisy, 12, sizes, algorithm=algorithm, seed=seed, max_evaluations=480, **options)
+        result = pgeda.maximize(noisy, 12, sizes, seed=seed, max_evaluations=480, **options)
         rows.append({"true": function(result.x), "bias": result.value - function(result.x)})
-    print(algorithm, pd.DataFrame(rows).agg(["mean", "sem"]).round(3), sep="\n")
+    layout.row(title, *(f"{mean:.3f}" for mean in pd.DataFrame(rows).mean()))
 
 
 parts = sys.argv[2:] or ["peers", "budgets", "noise"]
 if "peers" in parts:
-    beside_peers(batch=None)
-    beside_peers(batch=8)
+    beside_peers()
 if "budgets" in parts:
-    for name in [*real.BUILDERS, "wide sum"]:
-        print(name, {budget: round(float(lead_over_random(name, budget)), 1) for budget in SEEDS_BY_BUDGET}, flush=True)
+    layout.header("budget", "ahead of random search on", "least lead, in standard errors")
+    for budget in SEEDS_BY_BUDGET:
+        ahead = pd.Series({name: lead_over_random(name, budget) for name in [*real.BUILDERS, "wide sum"]})
+        layout.row(f"{budget:,}", f"{(ahead > 0).sum()} of {len(ahead)}", f"{ahead.min():.1f}, on {ahead.idxmin()}")
 if "noise" in parts:
-    under_noise("auto", batch=96)
-    under_noise("umda:96")
+    layout.header("under noise", "true value of the point returned", "`value` is too high by")
+    under_noise("the default, with `batch=96`", batch=96)
+    under_noise("`UMDA(96)`", algorithm="umda:96")

@@ -4,10 +4,10 @@ A table with the parts NAME.train.data and NAME.test.data is judged on the secon
 """
 
 import sys
-import time
 from pathlib import Path
 
-import timing  # noqa: F401  # isort: skip
+import timing  # isort: skip
+import layout
 import numpy as np
 import pandas as pd
 
@@ -28,32 +28,36 @@ def on_functions():
     runs["beta"] = runs["beta"].fillna(1.0)
     logs = runs.assign(kl=np.log(runs["kl"]))
     table = np.exp(logs.pivot_table("kl", ["problem", "beta", "size"], "model", sort=False))
-    print(table.reset_index().to_markdown(index=False, floatfmt=".2g"), end="\n\n")
+    layout.header("problem", "rows", *table.columns)
+    for (problem, beta, size), divergences in table.iterrows():
+        name = problem.removesuffix(",seed={seed}")
+        layout.row(f"`{name}`, beta {beta:g}", f"{size:,}", *map(layout.rounded, divergences))
 
 
 def test_figure(learn, train, test):
-    """The mean log-likelihood, with its error, the reverse run's figure from the rows, and the time to learn."""
-    started = time.process_time()
-    model = learn(train)
-    seconds = time.process_time() - started
+    """The mean log-likelihood, with its error if it is estimated, and the time to learn."""
+    model, seconds = timing.timed(lambda: learn(train))
     try:
-        value, error, reverse = pgeda.log_likelihood(model, test, estimate=True, seed=0)
+        value, error, _ = pgeda.log_likelihood(model, test, estimate=True, seed=0)
     except pgeda.MixingError:
-        return "no trustworthy ln Z"
-    estimate = f" ± {error:.2f}, reverse {reverse:.2f}" if error else ""
-    return f"{value:.3f}{estimate} ({seconds:.1f} s)"
+        return "no trustworthy ln Z", seconds
+    return f"{value:.2f}" + (f" ± {error:.2f}" if error else ""), seconds
+
+
+def table_row(path, figures):
+    _, seconds = figures["factor graph"]
+    layout.row(path.name.partition(".")[0], *(figures[name][0] for name in LEARNERS), layout.duration(seconds))
 
 
 def on_tables(folder):
-    rows = {}
-    for name in WHOLE_TABLES:
-        table = pgeda.compare(pgeda.read_table(folder / name), repeats=5, learners=LEARNERS)
-        rows[name] = {row.model: f"{row.log_likelihood:.3f} ({row.seconds:.1f} s)" for row in table.itertuples()}
+    layout.header("table", *LEARNERS, "its time")
+    for path in (folder / name for name in WHOLE_TABLES):
+        rows = pgeda.compare(pgeda.read_table(path), repeats=5, learners=LEARNERS).itertuples()
+        table_row(path, {row.model: (f"{row.log_likelihood:.2f}", row.seconds) for row in rows})
     for path in sorted(folder.glob("*.train.data*")):
         parts = (pgeda.read_table(folder / path.name.replace("train", part)) for part in ("train", "test"))
         train, test = (part.astype(int).astype(pd.CategoricalDtype([0, 1])) for part in parts)
-        rows[path.name] = {label: test_figure(learn, train, test) for label, learn in LEARNERS.items()}
-    print(pd.DataFrame(rows).T.to_markdown())
+        table_row(path, {name: test_figure(learn, train, test) for name, learn in LEARNERS.items()})
 
 
 if __name__ == "__main__":

@@ -2,27 +2,37 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import timing  # isort: skip
+import layout
 
 import pgeda
 
-study = pgeda.Study(problems="trap:120", algorithms="lfda:12000", runs=200)
-pgeda.maximize(pgeda.problems.trap(20), algorithm="lfda:100")
-for workers in (1, 2):
-    started = time.perf_counter()
-    result = study.run(workers=workers)
-    print(f"{workers} workers: {time.perf_counter() - started:.1f} s; failures {result.summary['failures'][0]}")
-
-landscape = pgeda.problems.nk(40)
+LANDSCAPE = pgeda.problems.nk(40)
 
 
 def slow(x):
     time.sleep(0.02)
-    return landscape(x) ** 2
+    return LANDSCAPE(x) ** 2
 
 
-pgeda.maximize(slow, 40, seed=0, max_evaluations=20)
-for threads in (1, 8):
+def study(workers):
+    pgeda.Study(problems="trap:120", algorithms="lfda:12000", runs=200).run(workers=workers)
+
+
+def search(threads):
     with ThreadPoolExecutor(threads) as pool:
-        started = time.perf_counter()
-        pgeda.maximize(slow, 40, seed=1, max_evaluations=1000, executor=pool)
-    print(f"{threads} threads: {time.perf_counter() - started:.2f} s")
+        pgeda.maximize(slow, 40, seed=1, max_evaluations=500, executor=pool)
+
+
+def wall(job, workers):
+    return layout.duration(timing.timed(partial(job, workers), time.perf_counter)[1])
+
+
+if __name__ == "__main__":
+    pgeda.Study(problems="trap:20", algorithms="lfda:100", runs=2).run(workers=1)
+    search(8)
+    layout.header("job", "one worker", "several")
+    layout.row("a study of 200 LFDA runs", wall(study, 1), f"{wall(study, 2)} on two processes")
+    layout.row("500 evaluations of a function that waits 20 ms", wall(search, 1), f"{wall(search, 8)} on eight threads")
