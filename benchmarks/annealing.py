@@ -20,7 +20,7 @@ from inference import energy_of
 
 import pgeda
 
-SECONDS = (0.1, 1.0)
+SECONDS = (0.1, 0.5)
 SEEDS = range(5)
 READS = (1, 8, 64)
 SHAPES = ("geometric", "linear")
@@ -67,8 +67,7 @@ layout.header("file", "limit", "pgeda", "dwave-samplers", "its reads x sweeps")
 for path in map(Path, sys.argv[1:]):
     f = pgeda.read_problem(path)
     model = energy_of(f)
-    pgeda.maximize(f, seed=0, max_evaluations=2000)
-    search(f, max(SECONDS), seed=0)
+    medians(partial(search, f, max(SECONDS)))  # A run that has to compile gets only part of the way.
     name = path.stem + (", a minimum" if f.file_value(1) < f.file_value(0) else "")
     for seconds in SECONDS:
         ours = medians(partial(search, f, seconds))

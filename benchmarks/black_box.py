@@ -16,8 +16,8 @@ FIRST_SEED = 100
 NAMES = {"trap": "trap-5 {0}", "iso": "Iso {0}", "ising": "Ising {0}x{0}", "nk": "NK {0}"}
 SIZES = {"trap": (50, 120, 240), "iso": (49, 121, 401), "ising": (10, 15), "nk": (50, 100)}
 GOMEA_SETTINGS = {
-    "filtered": {"filtered": True, "base_population_size": 16},
     "invariant": {"filtered": True, "gene_invariant": True},
+    "filtered": {"filtered": True, "base_population_size": 16},
     "default": {},
 }
 # By their definitions, these are sums of terms of at most five bits. A term of N-queens has a whole row, of ten.
