@@ -9,7 +9,7 @@ import importlib.util
 import sys
 from pathlib import Path
 
-import timing  # noqa: F401  # isort: skip
+import timing  # isort: skip
 import layout
 import numpy as np
 import optuna
@@ -21,7 +21,7 @@ import pgeda
 FOLDER = Path(sys.argv[1])
 FIRST_SEED = 500  # No constant was chosen on the seeds from 500 to 599...
 HELD_OUT = ["trpb", "splice", "ligase", "spam", "folding"]  # ...or on these landscapes.
-SEEDS_BY_BUDGET = {30: 20, 300: 5, 2000: 3}
+SEEDS_BY_BUDGET = {30: 20, 300: 5, 1000: 3}
 PEERS = {
     "random_search": "random",
     "climber": "hill climber",
@@ -30,6 +30,7 @@ PEERS = {
     "free_tpe": "TPE, repeats free",
     "optuna_gp": "Optuna's GP",
 }
+OUR_SEEDS = 20
 TPE_SEEDS = 6
 TRIALS_A_POINT = 3  # Ends a run of TPE that only repeats itself.
 
@@ -58,9 +59,16 @@ def free_tpe(function, sizes, budget, seed):
     study.optimize(objective, TRIALS_A_POINT * budget)
 
 
-def leads(tpe_curves, **options):
+def curves_and_seconds(search, count):
+    """The mean curve on each landscape, and the CPU time of an evaluation, the function's own included."""
+    curves, seconds = timing.timed(
+        lambda: {name: real.mean_curve(search, name, seeds(count)) for name in real.BUILDERS}
+    )
+    return curves, seconds / (len(curves) * count * real.BUDGET)
+
+
+def leads(curves, tpe_curves):
     """A row for each landscape and a column for each peer."""
-    curves = {name: real.mean_curve(real.pgeda_default(**options), name, seeds(20)) for name in real.BUILDERS}
     table = real.speed_ups(curves, FOLDER / "peers.npz").loc[list(curves)]
     table["free_tpe"] = [real.speed_up(curves[name], tpe_curves[name]) for name in curves]
     return table[list(PEERS)]
@@ -68,18 +76,24 @@ def leads(tpe_curves, **options):
 
 def beside_peers():
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    tpe_curves = {name: real.mean_curve(free_tpe, name, seeds(TPE_SEEDS)) for name in real.BUILDERS}
-    table = leads(tpe_curves)
+    for name in real.BUILDERS:
+        real.mean_curve(real.pgeda_default(), name, seeds(1))  # Loads the landscapes and the kernels.
+    tpe_curves, tpe_seconds = curves_and_seconds(free_tpe, TPE_SEEDS)
+    curves, seconds = curves_and_seconds(real.pgeda_default(), OUR_SEEDS)
+    batch_curves, batch_seconds = curves_and_seconds(real.pgeda_default(batch=8), OUR_SEEDS)
+    table = leads(curves, tpe_curves)
     rows = {
         "all thirteen": gmean(table),
         "the five held out": gmean(table.loc[HELD_OUT]),
-        "all, with `batch=8`": gmean(leads(tpe_curves, batch=8)),
+        "all, with `batch=8`": gmean(leads(batch_curves, tpe_curves)),
         "the worst for each peer": table.min(),
     }
     layout.header("landscapes", *PEERS.values())
     for name, ratios in rows.items():
         layout.row(name, *(layout.lead(1, ratio) for ratio in ratios))
     layout.row("how many pgeda loses", *(table < 1).sum())
+    layout.header("pgeda", "with `batch=8`", "TPE, repeats free")
+    layout.row(*map(layout.duration, (seconds, batch_seconds, tpe_seconds)))
 
 
 def landscape(name, seed):
