@@ -101,9 +101,11 @@ def fgeda(budget=100_000):
     layout.header("problem", *runs, "gomea")
     for family, size in [("trap", 50), ("iso", 49), ("ising", 7), ("nk", 50)]:
         instances = [structured(family, size, seed) for seed in seeds(5)]
-        results = [medians(run, instances, budget) for run in runs.values()]
-        results.append(best_gomea(instances, budget)[1])
-        cells = [f"{result} ({layout.duration(result.seconds)})" for result in results]
+        *ours, mn_fda = [medians(run, instances, budget) for run in runs.values()]
+        peers = [mn_fda, best_gomea(instances, budget)[1]]
+        best_peer = min(peers, key=lambda result: result.rank)
+        cells = [f"{marked(result, best_peer)} ({layout.duration(result.seconds)})" for result in ours]
+        cells += [f"{result} ({layout.duration(result.seconds)})" for result in peers]
         layout.row(NAMES[family].format(size), *cells)
 
 

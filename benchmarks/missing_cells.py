@@ -20,17 +20,26 @@ import pgeda
 
 ROWS = 2000
 SEEDS = range(200, 203)
+TEST_ROWS = 20_000
+TEST_SEED = 199
 MISSING_SHARE = 0.2
 EM_STEPS = 3  # They start from the counts of the observed cells, and each takes seconds.
 
 
-def by_agrum(holed, template):
-    filled = holed.fillna(holed.mode().iloc[0])
-    structure = pyagrum.BayesNet(template)
-    for arc in template.arcs():
-        structure.eraseArc(*arc)
-    structure.addArcs(agrum_arcs(filled, None))
-    learner = pyagrum.BNLearner(holed.astype(object).fillna("?"), template, ["?"])
+def plain_sample(truth, size, seed):
+    """With the states renamed, since pyAgrum's files refuse names such as `<5`."""
+    frame = pgeda.sample(truth, size, seed)
+    return frame.apply(
+        lambda column: column.cat.rename_categories([f"s{i}" for i in range(len(column.cat.categories))])
+    )
+
+
+def by_agrum(holed):
+    structure = pyagrum.BayesNet()
+    for name, column in holed.items():
+        structure.add(pyagrum.LabelizedVariable(name, name, list(column.cat.categories)))
+    structure.addArcs(agrum_arcs(holed.fillna(holed.mode().iloc[0]), None))
+    learner = pyagrum.BNLearner(holed.astype(object).fillna("?"), structure, ["?"])
     learner.setNumberOfThreads(1)
     learner.useSmoothingPrior(0.5)
     learner.useEM(1e-4, 0.0)
@@ -45,17 +54,16 @@ def by_agrum(holed, template):
 def losses_and_seconds(path):
     """For each learner, the test log-likelihood of the true network less that of its model, and its time."""
     truth = pgeda.load_model(path)
-    test = pgeda.sample(truth, 20_000, seed=199)
-    best = pgeda.log_likelihood(truth, test)
-    template = pyagrum.loadBN(str(path))
+    best = pgeda.log_likelihood(truth, pgeda.sample(truth, TEST_ROWS, TEST_SEED))
+    test = plain_sample(truth, TEST_ROWS, TEST_SEED)
     for seed in SEEDS:
-        whole = pgeda.sample(truth, ROWS, seed)
+        whole = plain_sample(truth, ROWS, seed)
         holed = whole.mask(np.random.default_rng(seed).random(whole.shape) < MISSING_SHARE)
         jobs = [
             partial(pgeda.learn_bayesian_network, whole),
             partial(pgeda.learn_bayesian_network, holed),
             partial(pgeda.learn_factor_graph, holed),
-            partial(by_agrum, holed, template),
+            partial(by_agrum, holed),
         ]
         yield [
             (best - pgeda.log_likelihood(model, test, estimate=True, seed=seed).value, seconds)
