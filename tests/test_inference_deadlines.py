@@ -86,7 +86,7 @@ def test_one_large_bucket_takes_several_calls(monkeypatch):
     monkeypatch.setattr(pacing, "WORK_PER_CALL", LITTLE_WORK)
     calls = recorded_calls(monkeypatch, passes, "pass_maxima")
     assert pgeda.Exact(problems.trap(14, 14)).maximum.value == 14
-    assert sum(stage.schedule.tolist() == [0] for _, stage, *_ in calls) > 10
+    assert sum(layout.steps["bucket"].tolist() == [0] for layout, *_ in calls) > 10
 
 
 def test_the_greedy_order_is_resumed(monkeypatch):

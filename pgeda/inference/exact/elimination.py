@@ -13,18 +13,18 @@ from pgeda._core.errors import InputError, TooLargeError
 from pgeda._core.limits import MEMORY_LIMIT
 from pgeda._core.streams import random_stream
 from pgeda.inference.exact import passes
-from pgeda.inference.exact.buckets import Buckets, Stage
+from pgeda.inference.exact.buckets import Buckets, Layout, blocks_of, lay_out
 from pgeda.inference.exact.graphs import WIDEST, Hypergraph
 from pgeda.inference.exact.orders import CliqueTree, best_tree, depth_first, positions_in
 from pgeda.models.terms import Terms, term_of_slot
 
 _MOST_ENTRIES = 2.0**38  # At a few nanoseconds an entry, one pass over more would take upwards of ten minutes.
-_ENTRIES_PER_SUBTOTAL = 2**24  # The entropy is added up in subtotals, which keeps its rounding error small.
 _SAMPLING_LANES = 1024  # Points drawn at once, so that the scratch rows stay in the cache.
 _FLOAT_BYTES = 8
 
 # The work of a pass in table look-ups. It only decides where calls are cut.
 _WORK_PER_INPUT = 250  # Laying out one input of a bucket.
+_WORK_PER_OFFSET = 128  # Far more than its cost, so that a call's layout stays in the cache.
 _WORK_PER_REDUCTION = 4  # An exponential, or the first write to a page of memory.
 _MARGINAL_EFFORT = 2  # The pass of marginals both reads and writes each input.
 
@@ -117,16 +117,6 @@ def _new_arena(values: np.ndarray, placement: _Placement) -> np.ndarray:
     return arena
 
 
-def _stages(schedule: np.ndarray, work_start: np.ndarray, effort: int = 1) -> Iterator[Stage]:
-    """Cut a pass into calls: of many small buckets, or of a piece of a large one."""
-    for part in pacing.parts(work_start, effort):
-        work = int(work_start[part.stop] - work_start[part.start]) * effort
-        pieces = pacing.calls_for(work)
-        for piece in range(pieces):
-            check_deadline()
-            yield Stage(schedule[part], piece, pieces)
-
-
 class Elimination:
     """A plan for terms that are all tables. It serves any values laid out like `terms.values`.
 
@@ -145,14 +135,38 @@ class Elimination:
         self._scalars = self._buckets.inputs[self._buckets.input_start[-2] :]  # Their sum is the answer.
         self._term_start = _clamped_starts(terms, self.fixed)
         self._message_size = self.tree.message_size.astype(np.int64)
+        self._blocks = blocks_of(self._buckets, self._message_size)
         self._schedule, self._depth = depth_first(self.tree)
 
         self._states = sets.cardinalities[self.tree.order]
         self._input_count = np.diff(self._buckets.input_start[:-1])
         work = self._states * self._message_size * (self._input_count + _WORK_PER_REDUCTION)
         work += _WORK_PER_INPUT * (self._input_count + 1)
+        work += _WORK_PER_OFFSET * self._input_count * (self._blocks.lanes + self._blocks.number)
         self._work = work
-        self._work_start = offsets(work[self._schedule])
+        self._total_work = int(work.sum())
+        self._largest_block = int((self._states * self._blocks.lanes).max())
+
+    @cached_property
+    def _whole_layout(self) -> Layout:
+        """Kept for a plan that takes one call, since a fit runs such a plan many times."""
+        return lay_out(self._buckets, self._blocks, self._schedule)
+
+    def _stages(self, effort: int = 1, is_downward: bool = False) -> Iterator[Layout]:
+        """Cut a pass into calls: of many small buckets, or of a piece of a large one."""
+        if pacing.calls_for(self._total_work * effort) == 1:
+            check_deadline()
+            whole = self._whole_layout
+            yield whole._replace(steps=whole.steps[::-1].copy()) if is_downward else whole
+            return
+        schedule = self._schedule[::-1] if is_downward else self._schedule
+        work_start = offsets(self._work[schedule])
+        for part in pacing.parts(work_start, effort):
+            work = int(work_start[part.stop] - work_start[part.start]) * effort
+            pieces = min(pacing.calls_for(work), int(self._blocks.number[schedule[part.start]]))
+            for piece in range(pieces):
+                check_deadline()
+                yield lay_out(self._buckets, self._blocks, schedule[part], piece, pieces)
 
     @cached_property
     def _kept(self) -> _Placement:
@@ -177,17 +191,6 @@ class Elimination:
             length += int(heights.max())
         return _Placement(np.concatenate([self._term_start, starts]), length)
 
-    @cached_property
-    def _downward_runs(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        """The schedule backwards, in runs that have one subtotal of the entropy each, with their `work_start`."""
-        entries = np.cumsum((self._states * self._message_size)[self._schedule])
-        runs = [self._schedule]
-        if entries[-1] > _ENTRIES_PER_SUBTOTAL:
-            cuts = np.flatnonzero(np.diff(entries // _ENTRIES_PER_SUBTOTAL)) + 1
-            runs = np.split(self._schedule, cuts)
-        backwards = [run[::-1].copy() for run in reversed(runs)]
-        return [(run, offsets(self._work[run])) for run in backwards]
-
     def fits_memory(self, keeps_messages: bool) -> bool:
         """Whether there is room for ln Z, or with `keeps_messages` for draws and marginals too."""
         entries = self._reused.length + (self._kept.length if keeps_messages else 0)
@@ -209,8 +212,9 @@ class Elimination:
     def _summed(self, values: np.ndarray, placement: _Placement) -> np.ndarray:
         """The arena after a pass of sums."""
         arena = _new_arena(values, placement)
-        for stage in _stages(self._schedule, self._work_start):
-            passes.pass_sums(self._buckets, stage, arena, placement.start)
+        room = np.empty((passes.SUM_ROWS, self._largest_block))
+        for layout in self._stages():
+            passes.pass_sums(layout, room, arena, placement.start)
         return arena
 
     def _all_messages(self, values: np.ndarray, other_entries: int = 0) -> np.ndarray:
@@ -239,8 +243,9 @@ class Elimination:
         self._require_memory(_FLOAT_BYTES * placement.length + choice_type.itemsize * choice_start[-1])
         arena = _new_arena(values, placement)
         choices = np.empty(choice_start[-1], choice_type)
-        for stage in _stages(self._schedule, self._work_start):
-            passes.pass_maxima(self._buckets, stage, arena, placement.start, choices, choice_start)
+        table = np.empty(self._largest_block)
+        for layout in self._stages():
+            passes.pass_maxima(layout, table, arena, placement.start, choices, choice_start)
         point = np.zeros(len(self.fixed), np.int64)
         passes.read_choices(self._buckets, choices, choice_start, point)
         return self._total(arena, placement), np.maximum(point, self.fixed)
@@ -252,16 +257,24 @@ class Elimination:
         beliefs[belief_start[self._scalars]] = 1.0
         state_start = offsets(self.terms.cardinalities)
         of_states = np.zeros(state_start[-1])
-        first_state = state_start[:-1] + np.maximum(self.fixed, 0)
-        start = self._kept.start
-        entropy = 0.0
-        for run, work_start in self._downward_runs:
-            subtotal = 0.0
-            for stage in _stages(run, work_start, _MARGINAL_EFFORT):
-                subtotal = passes.pass_marginals(
-                    self._buckets, stage, arena, start, beliefs, belief_start, of_states, first_state, subtotal
-                )
-            entropy += subtotal
+        first_state = (state_start[:-1] + np.maximum(self.fixed, 0))[self.tree.order]
+        first_message = self._buckets.first_message
+        entropies = np.zeros(len(self._schedule))
+        room = np.empty((passes.MARGINAL_ROWS, self._largest_block))
+        for layout in self._stages(_MARGINAL_EFFORT, is_downward=True):
+            passes.pass_marginals(
+                layout,
+                room,
+                arena,
+                self._kept.start,
+                beliefs,
+                belief_start,
+                first_message,
+                of_states,
+                first_state,
+                entropies,
+            )
+        entropy = max(float(entropies.sum()), 0.0)
         return Marginals(beliefs[: len(values)].copy(), of_states, entropy, self._total(arena, self._kept))
 
     def cumulants(self, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
@@ -271,8 +284,9 @@ class Elimination:
         arenas = np.zeros((passes.CUMULANT_ARENAS, placement.length))
         arenas[0, : len(values)] = values
         arenas[1, : len(values)] = np.where(values > -np.inf, observed, 0.0)
-        for stage in _stages(self._schedule, self._work_start, passes.CUMULANT_ARENAS):
-            passes.pass_cumulants(self._buckets, stage, arenas, placement.start)
+        room = np.empty((passes.CUMULANT_ROWS, self._largest_block))
+        for layout in self._stages(passes.CUMULANT_ARENAS):
+            passes.pass_cumulants(layout, room, arenas, placement.start)
         if self._total(arenas[0], placement) == -np.inf:
             raise InfeasibleError
         return arenas[1:, placement.start[self._scalars]].sum(axis=1)
@@ -285,11 +299,16 @@ class Elimination:
         widths = np.diff(self.tree.separator_start)
         work_per_lane = self._states * _WORK_PER_REDUCTION + self._input_count * (self._states + widths)
         work_start = offsets(work_per_lane[::-1])
+        start = self._kept.start
         size = points.shape[1]
         for first in range(0, size, _SAMPLING_LANES):
             lanes = min(_SAMPLING_LANES, size - first)
+            entries = np.empty(lanes, np.uint32)
+            words = np.empty(lanes, np.uint64)
+            rows = np.empty((self._states.max() + 2, lanes))
             for part in pacing.parts(work_start, lanes):
-                schedule = last_first[part]
-                passes.draw_points(self._buckets, schedule, arena, self._kept.start, stream, points, first, lanes)
+                passes.draw_points(
+                    self._buckets, last_first[part], arena, start, stream, points, first, entries, words, rows
+                )
         is_fixed = self.fixed >= 0
         points[is_fixed] = self.fixed[is_fixed, None]

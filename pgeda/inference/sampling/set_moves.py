@@ -12,10 +12,10 @@ import numpy as np
 
 from pgeda._core import pacing
 from pgeda._core.arrays import offsets
-from pgeda._core.compiled import allocating, inner, inner_allocating
+from pgeda._core.compiled import allocating, inner
 from pgeda._core.streams import uniform
 from pgeda._core.vector_math import log_of_positive
-from pgeda.inference.exact.buckets import Buckets, Stage, block_origin, layout_of
+from pgeda.inference.exact.buckets import Buckets, Layout, blocks_of, lay_out
 from pgeda.inference.exact.elimination import fill_buckets, free_sets
 from pgeda.inference.exact.graphs import graph_of
 from pgeda.inference.exact.links import Linked
@@ -42,6 +42,7 @@ class _Plan(NamedTuple):
     """Bucket i has rows from table_row[i] on: for each entry of its message, one for each state of its variable."""
 
     buckets: Buckets
+    layout: Layout
     table_row: np.ndarray
     message_row: np.ndarray
     state_start: np.ndarray
@@ -55,36 +56,47 @@ def _add_entry(values: np.ndarray, held_part: np.ndarray, betas: np.ndarray, row
         row[lane] += value * betas[lane] if value > -np.inf else value
 
 
-@inner_allocating
+@inner
 def _fill_table(
-    terms: Terms, plan: _Plan, bucket: int, points: np.ndarray, betas: np.ndarray, own: np.ndarray, rows: np.ndarray
+    terms: Terms,
+    plan: _Plan,
+    bucket: int,
+    points: np.ndarray,
+    betas: np.ndarray,
+    held_part: np.ndarray,
+    own: np.ndarray,
+    rows: np.ndarray,
 ) -> None:
     """Sum a bucket's inputs. Terms that have no other variable of the set are gathered in `own` first."""
     buckets = plan.buckets
-    layout = layout_of(buckets, bucket, Stage(buckets.variable, 0, 1))
+    layout = plan.layout
+    step = layout.steps[bucket]
     states, lanes = own.shape
     table = rows[plan.table_row[bucket] : plan.table_row[bucket + 1]]
-    table[:] = 0.0
-    held_part = np.empty(lanes, np.uint32)
-    for place in range(len(layout.pattern)):
-        factor = buckets.inputs[buckets.input_start[bucket] + place]
+    for row in range(len(table)):
+        for lane in range(lanes):
+            table[row, lane] = 0.0
+    for place in range(step["first_reading"], step["end_reading"]):
+        reading = layout.readings[place]
+        factor = reading["factor"]
         is_term = factor < buckets.first_message
         if is_term:
-            held_part[:] = 0
+            for lane in range(lanes):
+                held_part[lane] = 0
             for slot in range(terms.scope_start[factor], terms.scope_start[factor + 1]):
                 if plan.is_held[terms.scope[slot]]:
                     fold_variable(False, terms.stride[slot], points[terms.scope[slot]], held_part)
             if buckets.scope_start[factor + 1] - buckets.scope_start[factor] == 1:
                 for state in range(states):
-                    entry = terms.table_start[factor] + state * layout.strides[place, 0]
+                    entry = terms.table_start[factor] + state * reading["stride"]
                     _add_entry(terms.values[entry:], held_part, betas, own[state])
                 continue
         row = 0
-        for block in range(layout.end_block):
-            origin = block_origin(layout, place, block)
-            for offset in layout.lane_offsets[place]:
+        for block in range(step["end_block"]):
+            origin = layout.origins[reading["origin_start"] + block]
+            for offset in layout.lane_offsets[reading["lane_start"] : reading["lane_start"] + step["lanes"]]:
                 for state in range(states):
-                    entry = origin + offset + state * layout.strides[place, 0]
+                    entry = origin + offset + state * reading["stride"]
                     if is_term:
                         _add_entry(terms.values[terms.table_start[factor] + entry :], held_part, betas, table[row])
                     else:
@@ -130,6 +142,7 @@ def _move(
     lanes = points.shape[1]
     count = len(plan.table_row) - 1
     total = np.empty(lanes, np.float64)
+    entries = np.empty(lanes, np.uint32)
     for bucket in range(count):
         variable = buckets.variable[bucket]
         states = terms.cardinalities[variable]
@@ -138,12 +151,11 @@ def _move(
             for state in range(states):
                 for lane in range(lanes):
                     own[state, lane] = tilt[plan.state_start[variable] + state, lane]
-        _fill_table(terms, plan, bucket, points, betas, own, rows)
+        _fill_table(terms, plan, bucket, points, betas, entries, own, rows)
         for entry in range(plan.message_row[bucket + 1] - plan.message_row[bucket]):
             first = plan.table_row[bucket] + entry * states
             _send(rows[first : first + states], maximizes, rows[plan.message_row[bucket] + entry], total)
 
-    entries = np.empty(lanes, np.uint32)
     for bucket in range(count - 1, -1, -1):
         variable = buckets.variable[bucket]
         states = terms.cardinalities[variable]
@@ -194,7 +206,8 @@ class SetMove:
         table_sizes = message_sizes * states
         table_row = offsets(table_sizes)
         message_row = table_row[-1] + offsets(message_sizes)
-        self._plan = _Plan(buckets, table_row, message_row, offsets(linked.terms.cardinalities), held == 0)
+        layout = lay_out(buckets, blocks_of(buckets, message_sizes), np.arange(len(order)))
+        self._plan = _Plan(buckets, layout, table_row, message_row, offsets(linked.terms.cardinalities), held == 0)
 
         input_counts = np.diff(buckets.input_start[: len(order) + 1])
         inputs = buckets.inputs[: input_counts.sum()]
