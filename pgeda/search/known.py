@@ -137,7 +137,7 @@ class Annealing:
             factor = _PATIENCE_WITH_TARGET
         else:
             factor = 1
-        patience = Patience(factor * LEAST_WORK, factor * MOST_WORK)
+        patience = Patience(factor * LEAST_WORK, factor * MOST_WORK, trusts_agreement=factor == 1)
 
         def solving(function: ADF, solution: Solution) -> Solving:
             draws = context.feasible
@@ -145,7 +145,7 @@ class Annealing:
                 from pgeda.solvers.constrained import solve_under
 
                 return solve_under(function, draws, patience, solution, context.rng, may_prove=self.eliminate)
-            start_annealer = partial(new_annealer, function, context.rng, self.population, self.c)
+            start_annealer = partial(new_annealer, function, context.rng, size=self.population, c=self.c)
             return take_turns(
                 function,
                 start_annealer,

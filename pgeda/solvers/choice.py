@@ -34,17 +34,21 @@ _RELATIVE_ROUNDING = 1e-12
 
 
 class Patience(NamedTuple):
-    """Annealing that no longer improves stops after at least `least` work. All solvers together stop after `most`."""
+    """Annealing that no longer improves stops after at least `least` work. All solvers together stop after `most`.
+
+    If it `trusts_agreement`, annealing stops sooner once its runs confirm each other and no proof is in sight.
+    """
 
     least: float
     most: float
+    trusts_agreement: bool = False
 
 
-def new_annealer(function: ADF, rng: np.random.Generator, *settings: Any) -> LocalSearch:
+def new_annealer(function: ADF, rng: np.random.Generator, **settings: Any) -> LocalSearch:
     """The annealer is imported here, because a small problem is eliminated before it is needed."""
     from pgeda.solvers.annealing import Annealer
 
-    return Annealer(function, rng, *settings)
+    return Annealer(function, rng, **settings)
 
 
 def take_turns(
@@ -85,6 +89,9 @@ def take_turns(
 
             spent = annealer.work + outside.work
             worth_spending = max(patience.least, _PATIENCE_FACTOR * improved_at)
+            if patience.trusts_agreement and annealer.is_confirmed:
+                if not (may_go_outside and outside.may_prove(worth_spending, solution)):
+                    worth_spending = 0.0
             if eliminator.work < 2 * patience.least:  # A proof is near.
                 worth_spending = max(worth_spending, eliminator.work)
             if (annealer.work > worth_spending or spent > patience.most) and spent < eliminator.work:
@@ -96,10 +103,11 @@ def take_turns(
 def solve(function: ADF, work: float, rng: np.random.Generator) -> Solution:
     """The best point that about so much work finds, with a bound on the maximum.
 
-    It serves functions that are still being discovered, which change too often to be worth a library's start.
+    It serves functions that are still being discovered, which change too often to be worth a library's start,
+    or on a small function the kernels of further kinds of move.
     """
     solution = Solution()
-    start_annealer = partial(new_annealer, function, rng)
+    start_annealer = partial(new_annealer, function, rng, is_thrifty=True)
     for _ in take_turns(function, start_annealer, Patience(work, work), solution, may_go_outside=False):
         check_deadline()
     return solution

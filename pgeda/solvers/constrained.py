@@ -25,6 +25,8 @@ _WORK_PER_STEP = 1e5  # Python's own.
 class ConstrainedAnnealer:
     """`work` counts in table look-ups. The function's own zeros are kept like the constraints."""
 
+    is_confirmed = False  # All rounds start from the same point, so their agreement would say little.
+
     def __init__(self, function: ADF, draws: FeasibleDraws, rng: np.random.Generator) -> None:
         self.function = function
         self._draws = draws

@@ -62,6 +62,10 @@ class LocalSearch(Protocol):
     @property
     def work(self) -> float: ...
 
+    @property
+    def is_confirmed(self) -> bool:
+        """Whether independent runs agree so well on the best point that a better one is unlikely."""
+
     def round(self) -> Solving: ...
 
     def offer(self, point: np.ndarray) -> None:

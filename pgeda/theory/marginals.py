@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from pgeda._core.limits import MAX_TABLE_ENTRIES
 from pgeda.inference.exact.boltzmann import Exact
 from pgeda.inference.exact.elimination import Elimination, TooWideError
 from pgeda.inference.exact.propagation import forced_states
 from pgeda.models.network import Network
 
 ROUNDING = 1e-12  # In nats. A smaller difference between entropies counts as none.
-_MOST_SHARED_ENTRIES = 2**23  # Of the marginals from one elimination, which holds several copies of each.
+_MOST_SHARED_ENTRIES = MAX_TABLE_ENTRIES  # Of the marginals from one elimination.
 
 
 def joint_tables(distribution: Exact, sets: Sequence[Sequence[int]]) -> Iterator[np.ndarray]:
@@ -43,9 +44,15 @@ def own_family_tables(network: Network) -> list[np.ndarray]:
     return np.split(marginals.of_terms, terms.table_start[1:-1])
 
 
+def row_sums(table: np.ndarray) -> np.ndarray:
+    """The sum over the last axis. Where that is short, a product is ten times as fast as `sum`."""
+    states = table.shape[-1]
+    return table.reshape(-1, states) @ np.ones(states)
+
+
 def conditional_entropy(joint: np.ndarray) -> float:
     """Of the last axis, given the others."""
-    return float(surprises(joint).sum() - surprises(joint.sum(axis=-1)).sum())
+    return float(surprises(joint).sum() - surprises(row_sums(joint)).sum())
 
 
 def surprises(probabilities: np.ndarray) -> np.ndarray:

@@ -25,7 +25,7 @@ from pgeda.learning.networks.parameters import conditionals
 from pgeda.models.adf import ADF
 from pgeda.models.network import Network
 from pgeda.theory.factorization import Method, factorize
-from pgeda.theory.marginals import conditional_entropy, joint_tables, own_family_tables
+from pgeda.theory.marginals import conditional_entropy, joint_tables, own_family_tables, row_sums
 from pgeda.theory.sets import Factorization, conditions, heading, in_braces, named, shown_sets
 
 if TYPE_CHECKING:
@@ -63,19 +63,19 @@ def _largest_gap(first: np.ndarray | float, second: np.ndarray | float) -> float
     return float(np.abs(first - second).max(initial=0))
 
 
-def _conditional(joint: np.ndarray) -> np.ndarray:
-    return joint / joint.sum(axis=1, keepdims=True)
-
-
 def _errors_of_set(of_separator: np.ndarray, true: np.ndarray, reproduced: np.ndarray) -> dict[str, float]:
     """From the separator's marginal, and the set's under the Boltzmann distribution and under the network."""
     true = true.reshape(of_separator.size, -1)
     reproduced = reproduced.reshape(of_separator.size, -1)
-    occurs = np.minimum(true.sum(axis=1), reproduced.sum(axis=1)) > _LEAST_CONDITION
+    true_sums = row_sums(true)
+    reproduced_sums = row_sums(reproduced)
+    occurs = np.minimum(true_sums, reproduced_sums) > _LEAST_CONDITION
+    true_conditionals = true / np.where(occurs, true_sums, np.inf)[:, None]
+    reproduced_conditionals = reproduced / np.where(occurs, reproduced_sums, np.inf)[:, None]
     return {
-        "equation 9": _largest_gap(true.sum(), 1.0),
-        "equation 10": _largest_gap(true.sum(axis=1), of_separator.ravel()),
-        "equation 11": _largest_gap(_conditional(true[occurs]), _conditional(reproduced[occurs])),
+        "equation 9": _largest_gap(true_sums.sum(), 1.0),
+        "equation 10": _largest_gap(true_sums, of_separator.ravel()),
+        "equation 11": _largest_gap(true_conditionals, reproduced_conditionals),
         "equation 12": _largest_gap(true, reproduced),
     }
 
@@ -169,8 +169,14 @@ class Verification:
         return self._boltzmann.maximum.x
 
     def _optimum_probability_under(self, network: Network) -> float:
-        log_p = network.to_adf()
-        return math.exp(log_p(self.optimum))
+        x = self.optimum
+        assert x is not None  # A network was made, so some point is allowed.
+        sizes = self._function.cardinalities
+        probability = 1.0
+        for child, parents in enumerate(network.parents):
+            row = np.ravel_multi_index(x[parents], sizes[parents]) if parents else 0
+            probability *= float(network.rows(child)[row, x[child]])
+        return probability
 
     @cached_property
     def optimum_probability(self) -> float:

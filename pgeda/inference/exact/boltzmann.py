@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias, overload
 
 import numpy as np
 
 from pgeda._core.arrays import offsets
-from pgeda._core.checks import random_generator, whole_number
+from pgeda._core.checks import random_generator, require_distinct, whole_number
 from pgeda._core.errors import InputError
 from pgeda._core.limits import MAX_TABLE_ENTRIES, MEMORY_LIMIT, check_limit
 from pgeda.inference.exact.elimination import Elimination, InfeasibleError, Marginals
@@ -18,11 +19,11 @@ from pgeda.inference.exact.pieces import Means
 from pgeda.inference.exact.propagation import forced_states
 from pgeda.inference.exact.queries import Query
 from pgeda.interop.coerce import Model, as_adf, as_model
-from pgeda.models.adf import ADF, adf_over
+from pgeda.models.adf import ADF
 from pgeda.models.chains import tables_only
 from pgeda.models.frames import decode
 from pgeda.models.network import Network
-from pgeda.models.terms import join_terms
+from pgeda.models.terms import build_terms, join_terms
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -217,12 +218,15 @@ class Exact:
         shapes = [variables.cardinalities[scope] for scope in positions]
         entries = sum(np.prod(shape, dtype=float) for shape in shapes)
         check_limit("entries in the marginals", entries, MAX_TABLE_ENTRIES)
+        for scope in positions:
+            require_distinct("the variables of a group", scope)
 
         # A term of zeros changes no probability, and elimination finds the marginal of every term.
-        zeros = adf_over(variables, positions, [np.zeros(shape) for shape in shapes]).terms
-        terms = join_terms(zeros, self._log_weights._replace(values=self._values_if_feasible()))
-        plan = Elimination(terms, self.plan.fixed, self.plan.memory_limit)
-        tables = np.split(plan.marginals(terms.values).of_terms, zeros.table_start[1:])
+        arities = np.array([len(scope) for scope in positions])
+        zeros = build_terms(variables.cardinalities, arities, np.fromiter(chain(*positions), np.int64), np.zeros(0))
+        values = self._values_if_feasible()
+        plan = Elimination(join_terms(self._log_weights, zeros), self.plan.fixed, self.plan.memory_limit)
+        tables = np.split(plan.marginals(values).of_terms[len(values) :], zeros.table_start[1:])
         return [table.reshape(shape) for table, shape in zip(tables, shapes)]
 
     @cached_property

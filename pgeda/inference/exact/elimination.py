@@ -41,16 +41,17 @@ class InfeasibleError(InputError):
 
 
 class Marginals(NamedTuple):
-    of_terms: np.ndarray  # Laid out like `Terms.values`.
+    of_terms: np.ndarray  # Term t's start at table_start[t].
     of_states: np.ndarray  # Each state of each variable in turn.
     entropy: float
     log_partition: float
 
 
 class _Placement(NamedTuple):
-    """Where each factor starts in an arena, and that arena's length."""
+    """Where each factor starts in an arena, where the terms end, and the arena's length."""
 
     start: np.ndarray
+    terms_end: int
     length: int
 
 
@@ -114,12 +115,14 @@ def fill_buckets(terms: Terms, fixed: np.ndarray, sets: Hypergraph, tree: Clique
 def _new_arena(values: np.ndarray, placement: _Placement) -> np.ndarray:
     arena = np.empty(placement.length)
     arena[: len(values)] = values
+    arena[len(values) : placement.terms_end] = 0.0
     return arena
 
 
 class Elimination:
     """A plan for terms that are all tables. It serves any values laid out like `terms.values`.
 
+    The values may stop short of the last terms. Those are then tables of zeros, which are there for their marginals.
     `fixed` holds the state of each clamped variable and -1 for the others.
     """
 
@@ -170,9 +173,14 @@ class Elimination:
 
     @cached_property
     def _kept(self) -> _Placement:
-        """An arena that keeps every message."""
-        starts = offsets(self._message_size) + len(self.terms.values)
-        return _Placement(np.concatenate([self._term_start, starts[:-1]]), int(starts[-1]))
+        """An arena that keeps every message. The terms without values share one table of zeros."""
+        valued = len(self.terms.values)
+        table_start = self.terms.table_start
+        is_zero = table_start[:-1] >= valued
+        term_start = np.where(is_zero, self._term_start - table_start[:-1] + valued, self._term_start)
+        terms_end = valued + int(np.diff(table_start)[is_zero].max(initial=0))
+        starts = offsets(self._message_size) + terms_end
+        return _Placement(np.concatenate([term_start, starts[:-1]]), terms_end, int(starts[-1]))
 
     @cached_property
     def _reused(self) -> _Placement:
@@ -183,13 +191,14 @@ class Elimination:
         pushed = self._message_size[self._schedule]
         popped = received[self._schedule]
         starts = np.empty(n, np.int64)
-        length = len(self.terms.values)
+        terms_end = int(self.terms.table_start[-1])
+        length = terms_end
         for parity in (0, 1):
             pushes = self._depth[self._schedule] % 2 == parity
             heights = offsets(np.where(pushes, pushed, -popped))
             starts[self._schedule[pushes]] = length + heights[:-1][pushes]
             length += int(heights.max())
-        return _Placement(np.concatenate([self._term_start, starts]), length)
+        return _Placement(np.concatenate([self._term_start, starts]), terms_end, length)
 
     def fits_memory(self, keeps_messages: bool) -> bool:
         """Whether there is room for ln Z, or with `keeps_messages` for draws and marginals too."""
@@ -251,7 +260,7 @@ class Elimination:
         return self._total(arena, placement), np.maximum(point, self.fixed)
 
     def marginals(self, values: np.ndarray) -> Marginals:
-        belief_start, belief_length = self._reused
+        belief_start, terms_end, belief_length = self._reused
         arena = self._all_messages(values, belief_length)
         beliefs = np.zeros(belief_length)
         beliefs[belief_start[self._scalars]] = 1.0
@@ -275,7 +284,10 @@ class Elimination:
                 entropies,
             )
         entropy = max(float(entropies.sum()), 0.0)
-        return Marginals(beliefs[: len(values)].copy(), of_states, entropy, self._total(arena, self._kept))
+        of_terms = beliefs[:terms_end]
+        if 2 * terms_end < belief_length:  # A view would keep the messages' beliefs alive.
+            of_terms = of_terms.copy()
+        return Marginals(of_terms, of_states, entropy, self._total(arena, self._kept))
 
     def cumulants(self, values: np.ndarray, observed: np.ndarray) -> np.ndarray:
         """The first four cumulants of the sum of the `observed` terms, under the weights exp(values)."""

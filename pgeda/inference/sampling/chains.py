@@ -5,6 +5,7 @@ their betas with probability min(1, exp((beta_cold - beta_hot) * (f_hot - f_cold
 """
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -33,16 +34,18 @@ def dispersed(function: ADF, size: int, rng: np.random.Generator) -> np.ndarray:
     return ancestral.draw(uniform, size, rng)
 
 
-def penalty_stages(terms: Terms, fixed: np.ndarray, blocks: Sequence[Sequence[int]], by_sets: bool) -> list[Updates]:
+def penalty_stages(
+    terms: Terms, fixed: np.ndarray, blocks: Sequence[Sequence[int]], in_sets: np.ndarray | None
+) -> list[Updates]:
     """Updates under rising penalties on the forbidden entries, or just one if no free variable is constrained.
 
-    With `by_sets` the last stage also redraws narrow sets.
+    With `in_sets`, a flag for each variable, the last stage also redraws narrow sets of those variables.
     """
-    last_kind = SetUpdates if by_sets else Updates
+    last_kind = Updates if in_sets is None else partial(SetUpdates, in_sets=in_sets)
     if not len(forbidding_terms(terms, fixed)):
         return [last_kind(softened(terms, 0.0), fixed, blocks)]
     # No allowed change of a block outweighs the last penalty, so an allowed chain stays allowed.
-    changed = len(fixed) if by_sets else max(map(len, blocks), default=1)
+    changed = max(map(len, blocks), default=1) if in_sets is None else len(fixed)
     penalties = np.geomspace(1, strict_penalty(terms, _PENALTY_MARGIN, changed), _PENALTY_STAGES)
     stages = [Updates(softened(terms, penalty), fixed, blocks) for penalty in penalties[:-1]]
     return [*stages, last_kind(softened(terms, penalties[-1]), fixed, blocks)]

@@ -17,6 +17,7 @@ from pgeda.models.variables import Variables
 
 FEWEST_DRAWS = 4  # A half with one draw has no variance.
 _FEWEST_PAIRS = 16  # Few chains are cut finer than halves, until there are so many pairs of batches in all.
+_LARGEST_BYTE = 255
 _LEAST_VARIANCE = 1e-12  # Below it an indicator is constant but for rounding.
 
 
@@ -48,9 +49,14 @@ class BatchMeans:
         for draw, points in enumerate(draws, -left_over):
             if draw < 0:
                 continue
-            if draw % self._length == 0:
+            in_batch = draw % self._length
+            if in_batch == 0:
                 counts.append(np.zeros((len(self._variable), points.shape[1]), np.uint32))
-            counts[-1] += points[self._variable] == self._state
+                recent = np.zeros(counts[-1].shape, np.uint8)  # Bytes add several times as fast.
+            recent += (points[self._variable] == self._state).view(np.uint8)
+            if (in_batch + 1) % _LARGEST_BYTE == 0 or in_batch + 1 == self._length:
+                counts[-1] += recent
+                recent[:] = 0
         batch_means = np.array(counts) / self._length  # Its axes are the batch, the indicator and the chain.
         half_means = batch_means.reshape(2, -1, *batch_means.shape[1:]).mean(axis=1)
         powers = (batch_means, batch_means**2, half_means**2)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Hashable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 import numpy as np
@@ -17,6 +17,7 @@ from pgeda.inference.exact.boltzmann import Evidence, conditioned
 from pgeda.inference.exact.propagation import forced_states
 from pgeda.inference.sampling.chains import ChainGroup, Sampler, beta_ladder, penalty_stages
 from pgeda.inference.sampling.diagnostics import FEWEST_DRAWS, BatchMeans, Diagnostics
+from pgeda.inference.sampling.traces import Trace
 from pgeda.inference.sampling.updates import forbidding_terms, term_blocks
 from pgeda.interop.coerce import Model
 from pgeda.models.adf import ADF
@@ -50,17 +51,41 @@ def _chosen_blocks(function: ADF, fixed: np.ndarray, blocks: BlockChoice) -> Seq
     return []
 
 
-def sampler_for(function: ADF, blocks: BlockChoice, anneal: bool, temperatures: int = 1) -> Sampler:
+def sampler_for(
+    function: ADF, blocks: BlockChoice, anneal: bool, temperatures: int = 1, in_sets: np.ndarray | None = None
+) -> Sampler:
+    """With the blocks "sets", `in_sets` says of each variable whether the sets may have it. By default all may."""
     fixed = forced_states(function)
-    by_sets = isinstance(blocks, str) and blocks == "sets"
-    stages = penalty_stages(function.terms, fixed, _chosen_blocks(function, fixed, blocks), by_sets)
+    if not (isinstance(blocks, str) and blocks == "sets"):
+        in_sets = None
+    elif in_sets is None:
+        in_sets = np.ones(function.n, bool)
+    stages = penalty_stages(function.terms, fixed, _chosen_blocks(function, fixed, blocks), in_sets)
     return Sampler(function, stages, beta_ladder(stages[-1], temperatures), anneal)
+
+
+def in_groups(
+    sampler: Sampler,
+    chains: int,
+    seed: int | Sequence[int] | None,
+    run: Callable[[ChainGroup], Summary],
+    threads: int | None = None,
+) -> list[Summary]:
+    """Start so many chains, and `run` each group of them. There is a thread for each core, by default."""
+    sizes = [min(_GROUP, chains - first) for first in range(0, chains, _GROUP)]
+    generators = np.random.default_rng(seed).spawn(len(sizes))
+
+    def run_group(index: int) -> Summary:
+        return run(ChainGroup(sampler, sizes[index], generators[index]))
+
+    return pacing.map_in_threads(run_group, range(len(sizes)), threads or os.cpu_count() or 1)
 
 
 class GibbsRun:
     """The chains that `gibbs` has run.
 
-    Only their last states are kept. `samples` and the diagnostics replay the run when first asked for.
+    The draws are kept, at a bit for each binary variable, while `samples` could hold them: up to 2^28 states in all.
+    Past that only the last states are, and the diagnostics repeat the run when first asked for.
 
     Parameters
     ----------
@@ -118,29 +143,40 @@ class GibbsRun:
 
         self._sampler = sampler_for(function, blocks, anneal, temperatures)
 
-    def _replay(self, summarize: Callable[[ChainGroup], Summary]) -> list[Summary]:
-        """Take each group of chains from its start to where its draws begin, and hand it to `summarize`."""
-        sizes = [min(_GROUP, self.chains - first) for first in range(0, self.chains, _GROUP)]
-        generators = np.random.default_rng(self.seed).spawn(len(sizes))
+    def _run(
+        self, summarize: Callable[[Iterable[np.ndarray]], Summary] | None
+    ) -> list[tuple[np.ndarray, Summary | None]]:
+        """For each group of chains, its last points and a summary of its draws."""
         spare_sweeps = self.sweeps - self.burn_in - self.draws * self.thin
 
-        def run_group(index: int) -> Summary:
-            group = ChainGroup(self._sampler, sizes[index], generators[index])
+        def run_group(group: ChainGroup) -> tuple[np.ndarray, Summary | None]:
             group.burn_in(self.burn_in)
             group.advance(spare_sweeps)
-            return summarize(group)
+            if summarize is None:
+                group.advance(self.draws * self.thin)
+                return group.points, None
+            summary = summarize(group.draws(self.draws, self.thin))
+            return group.points, summary
 
-        return pacing.map_in_threads(run_group, range(len(sizes)), self.threads)
+        return in_groups(self._sampler, self.chains, self.seed, run_group, self.threads)
+
+    @property
+    def _entries(self) -> int:
+        return self.chains * self.draws * self.function.n
+
+    @cached_property
+    def _ends_and_traces(self) -> list[tuple[np.ndarray, Trace | None]]:
+        keeps_draws = self._entries <= _MOST_SAMPLE_ENTRIES
+        return self._run(partial(Trace, self.function.variables, self.draws) if keeps_draws else None)
+
+    @property
+    def _traces(self) -> list[Trace]:
+        return [trace for _, trace in self._ends_and_traces if trace is not None]
 
     @cached_property
     def points(self) -> np.ndarray:
         """Each chain's last state, as a column of state indices."""
-
-        def last_points(group: ChainGroup) -> np.ndarray:
-            group.advance(self.draws * self.thin)
-            return group.points
-
-        return np.concatenate(self._replay(last_points), axis=1)
+        return np.concatenate([points for points, _ in self._ends_and_traces], axis=1)
 
     @cached_property
     def last(self) -> pd.DataFrame:
@@ -152,13 +188,8 @@ class GibbsRun:
         """Every kept draw, indexed by (chain, draw)."""
         import pandas as pd
 
-        entries = self.chains * self.draws * self.function.n
-        check_limit("chains x draws x variables (raise `thin`)", entries, _MOST_SAMPLE_ENTRIES)
-
-        def trace(group: ChainGroup) -> np.ndarray:
-            return np.stack([points.copy() for points in group.draws(self.draws, self.thin)], axis=2)
-
-        traces = np.concatenate(self._replay(trace), axis=1)  # Its axes are the variable, the chain and the draw.
+        check_limit("chains x draws x variables (raise `thin`)", self._entries, _MOST_SAMPLE_ENTRIES)
+        traces = np.concatenate([trace.by_chain() for trace in self._traces], axis=1)
         frame = decode(self.function.variables, traces.reshape(self.function.n, -1))
         index = pd.MultiIndex.from_product([range(self.chains), range(self.draws)], names=["chain", "draw"])
         return frame.set_axis(index)
@@ -169,14 +200,9 @@ class GibbsRun:
         if self.draws < FEWEST_DRAWS:
             raise InputError(f"R-hat needs at least {FEWEST_DRAWS} draws from each chain, and there are {self.draws}")
         batch_means = BatchMeans(self.function.variables, self.chains, self.draws)
-
-        def sums_and_last_points(group: ChainGroup) -> tuple[np.ndarray, np.ndarray]:
-            sums = batch_means.sums(group.draws(self.draws, self.thin))
-            return sums, group.points
-
-        summaries = self._replay(sums_and_last_points)
-        self.points = np.concatenate([points for _, points in summaries], axis=1)
-        return batch_means.diagnostics([sums for sums, _ in summaries])
+        if self._entries <= _MOST_SAMPLE_ENTRIES:
+            return batch_means.diagnostics([batch_means.sums(trace.draws()) for trace in self._traces])
+        return batch_means.diagnostics([sums for _, sums in self._run(batch_means.sums) if sums is not None])
 
     def _by_name(self, values: np.ndarray, name: str) -> pd.Series:
         import pandas as pd

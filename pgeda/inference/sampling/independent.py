@@ -14,11 +14,11 @@ from pgeda.inference.exact.components import QUICK_ENTRIES, Part, split
 from pgeda.inference.exact.elimination import InfeasibleError, TooWideError
 from pgeda.inference.exact.relevance import ancestors_given
 from pgeda.inference.sampling import ancestral
-from pgeda.inference.sampling.chains import ChainGroup
+from pgeda.inference.sampling.chains import ChainGroup, Sampler
 from pgeda.inference.sampling.diagnostics import BatchMeans
 from pgeda.inference.sampling.estimation.moves import Moves
 from pgeda.inference.sampling.estimation.scouts import cold_points
-from pgeda.inference.sampling.gibbs import GibbsRun, MixingError, sampler_for
+from pgeda.inference.sampling.gibbs import MixingError, in_groups, sampler_for
 from pgeda.inference.sampling.penalties import penalized
 from pgeda.inference.sampling.set_moves import is_sparse
 from pgeda.models.adf import ADF
@@ -32,17 +32,26 @@ _MOST_DISCREPANCY = 6.0  # In standard errors. Chance stays below it among milli
 # of sets or terms are dear, so there are few; with fewer than 40, R-hat's own noise would pass the bar.
 _ATTEMPTS = [(200, "auto"), (1000, "auto"), (40, "sets"), (5000, "auto"), (200, "sets"), (300, "terms")]
 _MOST_TERMS_PER_VARIABLE = 3  # Blocks of terms are tried only on models as sparse as this.
+# If the chains of the first pilot disagree on no more than this share of the variables, sets of just those are tried
+# next. They cost little beside a plain sweep.
+_LOCAL_SHARE = 0.25
 _SCOUTS = 64
 _SCOUT_SWEEPS = 50
 
 
-def _attempts(function: ADF) -> list[tuple[int, str]]:
+class _Attempt(NamedTuple):
+    sweeps: int
+    blocks: str
+    in_sets: np.ndarray | None = None
+
+
+def _attempts(function: ADF) -> list[_Attempt]:
     suits = {
         "auto": True,
         "sets": is_sparse(function.terms),
         "terms": len(function.terms.is_indicator) <= _MOST_TERMS_PER_VARIABLE * function.n,
     }
-    return [(sweeps, blocks) for sweeps, blocks in _ATTEMPTS if suits[blocks]]
+    return [_Attempt(sweeps, blocks) for sweeps, blocks in _ATTEMPTS if suits[blocks]]
 
 
 def _best_point(function: ADF, rng: np.random.Generator) -> np.ndarray | None:
@@ -58,12 +67,11 @@ class _Pilot(NamedTuple):
     discrepancy: np.ndarray
 
     @property
-    def agrees(self) -> bool:
-        return self.r_hat.max() <= LARGEST_R_HAT and self.discrepancy.max() <= _MOST_DISCREPANCY
+    def is_unmixed(self) -> np.ndarray:
+        return ~((self.r_hat <= LARGEST_R_HAT) & (self.discrepancy <= _MOST_DISCREPANCY))
 
 
-def _pilot(function: ADF, sweeps: int, blocks: str, best: np.ndarray | None, rng: np.random.Generator) -> _Pilot:
-    sampler = sampler_for(function, blocks, anneal=True)
+def _pilot(sampler: Sampler, sweeps: int, best: np.ndarray | None, rng: np.random.Generator) -> _Pilot:
     half = sweeps // 2
     dispersed = ChainGroup(sampler, _PILOT_CHAINS, rng)
     dispersed.burn_in(half)
@@ -72,9 +80,19 @@ def _pilot(function: ADF, sweeps: int, blocks: str, best: np.ndarray | None, rng
         others.burn_in(half)
     else:
         others.advance(half)
-    batch_means = BatchMeans(function.variables, 2 * _PILOT_CHAINS, half)
+    batch_means = BatchMeans(sampler.function.variables, 2 * _PILOT_CHAINS, half)
     sums = [batch_means.sums(group.draws(half, 1)) for group in (dispersed, others)]
     return _Pilot(batch_means.diagnostics(sums).r_hat, batch_means.discrepancy(*sums))
+
+
+def _ends_of_chains(sampler: Sampler, sweeps: int, size: int, rng: np.random.Generator) -> np.ndarray:
+    def run(group: ChainGroup) -> np.ndarray:
+        group.burn_in(sweeps // 2)
+        group.advance(sweeps - sweeps // 2)
+        return group.points
+
+    ends = in_groups(sampler, max(size, _PILOT_CHAINS), int(rng.integers(2**63)), run)
+    return np.concatenate(ends, axis=1)[:, :size]
 
 
 def _draw_by_gibbs(part: Part, whole: Variables, size: int, rng: np.random.Generator) -> np.ndarray:
@@ -82,13 +100,17 @@ def _draw_by_gibbs(part: Part, whole: Variables, size: int, rng: np.random.Gener
     function = part.function
     best = _best_point(function, rng)
     pilot = None
-    for sweeps, blocks in _attempts(function):
+    attempts = _attempts(function)
+    while attempts:
+        sweeps, blocks, in_sets = attempts.pop(0)
+        sampler = sampler_for(function, blocks, anneal=True, in_sets=in_sets)
         with contextlib.suppress(InfeasibleError):  # Longer chains, or other moves, may still reach an allowed point.
-            pilot = _pilot(function, sweeps, blocks, best, rng)
-            if pilot.agrees:
-                seed = int(rng.integers(2**63))
-                chains = max(size, _PILOT_CHAINS)
-                return GibbsRun(function, chains, sweeps, seed, blocks=blocks, anneal=True).points[:, :size]
+            is_first = pilot is None
+            pilot = _pilot(sampler, sweeps, best, rng)
+            if not pilot.is_unmixed.any():
+                return _ends_of_chains(sampler, sweeps, size, rng)
+            if is_first and pilot.is_unmixed.mean() <= _LOCAL_SHARE and is_sparse(function.terms):
+                attempts.insert(0, _Attempt(sweeps, "sets", pilot.is_unmixed))
     if pilot is None:
         raise InfeasibleError("the model is too wide to sample exactly, and no Gibbs chain reached an allowed point")
     worst = whole.names[part.variables[pilot.r_hat.argmax()]]

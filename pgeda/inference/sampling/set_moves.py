@@ -261,12 +261,13 @@ def set_moves(terms: Terms, fixed: np.ndarray, rng: np.random.Generator, narrow:
 
 
 class SetUpdates(Updates):
-    """Sweeps that go on to redraw narrow sets. The same terms give the same sets."""
+    """Sweeps that go on to redraw narrow sets of the variables `in_sets`. The same terms give the same sets."""
 
-    def __init__(self, terms: Terms, fixed: np.ndarray, blocks: Sequence[Sequence[int]] = ()) -> None:
+    def __init__(self, terms: Terms, fixed: np.ndarray, blocks: Sequence[Sequence[int]], in_sets: np.ndarray) -> None:
         super().__init__(terms, fixed, blocks)
         rng = np.random.default_rng(0)
-        self._moves = [move for _ in range(_COVERS) for move in set_moves(terms, fixed, rng)]
+        held = np.where(in_sets, fixed, 0)
+        self._moves = [move for _ in range(_COVERS) for move in set_moves(terms, held, rng)]
         self.work_per_lane += sum(move.work_per_lane for move in self._moves)
 
     def run(self, points: np.ndarray, betas: float | np.ndarray, sweeps: int, stream: np.ndarray) -> None:

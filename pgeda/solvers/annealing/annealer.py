@@ -31,7 +31,10 @@ _SETS_SHARE = 1 / 8  # At first. They are dear to choose, and refining uses them
 _TRIAL_WORK = 3e8
 # and so much if two runs have ended at the best value, which is then most likely the maximum.
 _AGREEING_WORK = 4e9
-_FEW_STATES = 500  # With no more in all variables together, sweeps do well enough alone.
+_FEW_STATES = 500  # With no more in all variables together, sweeps whose runs agree do well enough alone.
+# The best value is confirmed when runs from scratch have so often ended at a best point that an earlier one found.
+# The same value is not enough: on a plateau, such as that of one broken clause, many runs tie below the maximum.
+_CONFIRMING_REPEATS = 4
 
 
 class Annealer:
@@ -47,6 +50,8 @@ class Annealer:
         The number of points in a population.
     c : float
         The constant of the standard deviation schedule.
+    is_thrifty : bool
+        Whether a small function without zeros gets only sweeps, even if their runs disagree.
 
     Examples
     --------
@@ -56,20 +61,29 @@ class Annealer:
     20.0
     """
 
-    def __init__(self, function: ADF, rng: np.random.Generator, size: int = 64, c: float = 1.0) -> None:
+    def __init__(
+        self, function: ADF, rng: np.random.Generator, size: int = 64, c: float = 1.0, is_thrifty: bool = False
+    ) -> None:
         self.function = function
         self._rng = rng
         self._size = size
         self._c = c
+        self._is_thrifty = is_thrifty
         self._accounts: list[Account] = []
         self._has_all_kinds = False
         self._runs_agree = False
+        self._best_ends: list[bytes] = []  # The points at which runs from scratch have reached the best value.
         self._offers: list[np.ndarray] = []
 
     @property
     def work(self) -> float:
         """The table look-ups so far."""
         return self._landscape.work if self._accounts else 0.0
+
+    @property
+    def is_confirmed(self) -> bool:
+        """Whether so many independent runs have ended at the same best points that a better one is unlikely."""
+        return len(self._best_ends) - len(set(self._best_ends)) >= _CONFIRMING_REPEATS
 
     def offer(self, point: np.ndarray) -> None:
         """Take another solver's best point, a vector of state indices, and go on improving it."""
@@ -113,7 +127,7 @@ class Annealer:
             return False
         if landscape.has_zeros or self._offers:
             return True
-        if landscape.terms.cardinalities.sum() <= _FEW_STATES:
+        if landscape.terms.cardinalities.sum() <= _FEW_STATES and (self._runs_agree or self._is_thrifty):
             return False
         return landscape.work + self._next().kind.next_work() > (_AGREEING_WORK if self._runs_agree else _TRIAL_WORK)
 
@@ -131,6 +145,7 @@ class Annealer:
     def _take_offers(self) -> Solving:
         while self._offers:
             point = self._offers.pop()
+            self._best_ends.clear()
             self._landscape.finds.append(point)
             yield self._landscape.step_to(point)
 
@@ -145,11 +160,17 @@ class Annealer:
         is_own = not (account.kind.starts_from_best() and exceeds(best_before, account.record))
         reached = -math.inf
         for step in account.kind.run():
-            reached = max(reached, float(step.values.max()))
+            if step.values.max() > reached:
+                reached = float(step.values.max())
+                end = step.points[:, step.values.argmax()].tobytes()
             if is_own and exceeds(reached, account.record):
                 account.records.append((reached, account.spent + landscape.work - before))
             yield step
         if not exceeds(best_before, reached):
             self._runs_agree = not exceeds(reached, best_before)
+            if not self._runs_agree:
+                self._best_ends.clear()
+            if isinstance(account.kind, Cooling) and reached > -math.inf:
+                self._best_ends.append(end)
         account.spent += landscape.work - before
         account.clock += (landscape.work - before) / share(account, self._accounts)
