@@ -16,7 +16,6 @@ from pgeda._core.checks import random_generator, whole_number
 from pgeda._core.errors import InputError
 from pgeda.inference.exact.boltzmann import Evidence, Exact, conditioned, normalized
 from pgeda.inference.exact.elimination import InfeasibleError, TooWideError
-from pgeda.inference.exact.expectations import expected_value
 from pgeda.inference.exact.pieces import Means
 from pgeda.inference.exact.propagation import forced_states
 from pgeda.inference.exact.queries import Query
@@ -342,8 +341,5 @@ def kl(p: Model, q: Model, *, estimate: bool = False, seed: int | None = None) -
         raise InfeasibleError
     own_entropy = entropy(flat_p)
     with offering_an_estimate():
-        if isinstance(flat_p, Network):
-            mean = Query.without_evidence(flat_p, Means()).mean(second)
-        else:
-            mean = expected_value(flat_p, second)
+        mean = Query.without_evidence(flat_p, Means()).mean(second)
     return max(log_z - mean - own_entropy, 0.0)

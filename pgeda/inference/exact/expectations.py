@@ -1,22 +1,13 @@
 """The exact mean of one function under the distribution of another, whatever their two structures."""
 
 import math
-from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 
-from pgeda.inference.exact.elimination import Elimination, TooWideError
-from pgeda.inference.exact.propagation import forced_states
-from pgeda.models.adf import ADF, adf_over
+from pgeda.inference.exact.elimination import Elimination
+from pgeda.models.adf import ADF
 from pgeda.models.chains import tables_only
 from pgeda.models.terms import join_terms
-
-Planner: TypeAlias = Callable[[ADF], Elimination]  # For a function of tables only. It may raise TooWideError.
-
-
-def _any_plan(function: ADF) -> Elimination:
-    return Elimination(function.terms, forced_states(function))
 
 
 def with_zero_terms(log_weights: ADF, observed: ADF) -> ADF:
@@ -47,17 +38,3 @@ def mean_by_one_elimination(distribution: ADF, observed: ADF, plan: Elimination)
 
     values = joined(np.zeros_like(weight_values), observed_values).terms.values
     return math.fsum(probabilities * np.where(values > -np.inf, values, 0.0)) + observed.terms.constant
-
-
-def expected_value(log_weights: ADF, observed: ADF, plan_for: Planner = _any_plan) -> float:
-    """The mean of `observed` under exp(log_weights). Its terms go in halves if together they are too wide."""
-    distribution = with_zero_terms(log_weights, observed)
-    try:
-        return mean_by_one_elimination(distribution, observed, plan_for(tables_only(distribution)))
-    except TooWideError:
-        if len(observed.scopes) <= 1:
-            raise
-    half = len(observed.scopes) // 2
-    first = adf_over(observed.variables, observed.scopes[:half], observed.tables[:half])
-    second = adf_over(observed.variables, observed.scopes[half:], observed.tables[half:])
-    return sum(expected_value(log_weights, part, plan_for) for part in (first, second)) + observed.terms.constant

@@ -12,7 +12,7 @@ from pgeda.inference.exact.components import AFFORDABLE_ENTRIES, restricted
 from pgeda.inference.exact.elimination import Elimination, InfeasibleError, TooWideError
 from pgeda.inference.exact.expectations import mean_by_one_elimination, with_zero_terms
 from pgeda.inference.exact.pieces import Means, Piece, cheapest_pieces
-from pgeda.inference.exact.propagation import sliced_terms
+from pgeda.inference.exact.propagation import forced_states, sliced_terms
 from pgeda.inference.exact.relevance import ancestry, children_of, connected, sinks
 from pgeda.models.adf import ADF
 from pgeda.models.chains import tables_only
@@ -44,8 +44,10 @@ class Query:
         self._constant = terms.constant + float(settled_values.sum())
 
     @classmethod
-    def without_evidence(cls, network: Network, means: Means) -> Query:
-        return cls(network, np.full(len(network.variables), -1), means)
+    def without_evidence(cls, model: ADF | Network, means: Means) -> Query:
+        """Only the states that a function's own terms force are put in."""
+        fixed = np.full(len(model.variables), -1) if isinstance(model, Network) else forced_states(model)
+        return cls(model, fixed, means)
 
     def _open_terms(self, is_chosen: np.ndarray) -> Terms:
         """Those of the chosen terms that still have a variable."""
@@ -155,8 +157,8 @@ class Query:
         return max(self.log_partition - self._constant - math.fsum(means), 0.0)
 
     def mean(self, observed: ADF) -> float:
-        """Of another function of the same variables, under a network without evidence."""
-        terms = observed.terms
+        """Of another function of the same variables. The model must allow some point."""
+        terms = sliced_terms(observed.terms, self._fixed) if self._fixed.max() >= 0 else observed.terms
         has_variables = np.diff(terms.scope_start) > 0
         means = [terms.constant, *terms.values[terms.table_start[:-1][~has_variables]]]
 

@@ -15,9 +15,7 @@ import numpy as np
 from pgeda._core.checks import random_generator, whole_number
 from pgeda._core.limits import MAX_POPULATION_ENTRIES, check_limit
 from pgeda.inference.exact.boltzmann import Evidence, conditioned, normalized
-from pgeda.inference.exact.components import affordable_plan
-from pgeda.inference.exact.elimination import Elimination, TooWideError
-from pgeda.inference.exact.expectations import expected_value
+from pgeda.inference.exact.elimination import TooWideError
 from pgeda.inference.exact.pieces import Means
 from pgeda.inference.exact.queries import Query
 from pgeda.inference.exact.relevance import ancestors_given
@@ -130,13 +128,6 @@ def estimate_marginals(query: Query, wanted: np.ndarray, rng: np.random.Generato
     return Probabilities(value, error)
 
 
-def _plan_or_refuse(function: ADF) -> Elimination:
-    plan = affordable_plan(function, None, keeps_messages=True)
-    if plan is None:
-        raise TooWideError("elimination would take too long")
-    return plan
-
-
 class _Source:
     """A distribution to take means under: its ln Z, and draws in which each of `chains` lanes is a chain."""
 
@@ -166,9 +157,7 @@ class _Source:
         return float(by_chain.mean()), math.sqrt(by_chain.var(ddof=1) / self._effective_chains)
 
     def exact_mean(self, observed: ADF) -> float:
-        if isinstance(self._model, Network):
-            return Query.without_evidence(self._model, Means(is_optional=True)).mean(observed)
-        return expected_value(self.function, observed, _plan_or_refuse)
+        return Query.without_evidence(self._model, Means(is_optional=True)).mean(observed)
 
 
 def estimate_entropy(model: ADF | Network, rng: np.random.Generator) -> Estimate:
