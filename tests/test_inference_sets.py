@@ -75,10 +75,10 @@ HEIGHT = math.log(2**24 * 19_999)
 def no_whole_elimination(monkeypatch):
     """Spares the search for an order of the whole model, which takes seconds and fails."""
 
-    def refuse(model):
+    def refuse(*arguments, **options):
         raise pgeda.TooWideError
 
-    monkeypatch.setattr(independent, "Exact", refuse)
+    monkeypatch.setattr(independent, "Elimination", refuse)
 
 
 def test_a_separate_table_is_drawn_exactly(no_whole_elimination, monkeypatch):
@@ -93,6 +93,9 @@ def test_a_term_that_is_tied_to_the_grid_is_drawn_by_sets_or_refused(no_whole_el
     monkeypatch.setattr(components, "AFFORDABLE_ENTRIES", 0)
     ties = [(144 + bit, 6 * bit) for bit in range(24)]
     f = beside_a_grid(12, Indicator([1] * 24, HEIGHT), range(144, 168), ties)
+    monkeypatch.setattr(independent, "_ATTEMPTS", [(100, "auto")])  # Then come sets of just the variables that stick.
+    assert pgeda.sample(f, 100, seed=1).iloc[:, 144:].all(axis=None)
+    monkeypatch.setattr(independent, "_LOCAL_SHARE", 0)
     monkeypatch.setattr(independent, "_ATTEMPTS", [(40, "auto"), (40, "sets")])
     assert pgeda.sample(f, 100, seed=1).iloc[:, 144:].all(axis=None)
     monkeypatch.setattr(independent, "_ATTEMPTS", [(100, "auto")])

@@ -19,6 +19,7 @@ from pgeda.inference.exact.orders import CliqueTree, best_tree, depth_first, pos
 from pgeda.models.terms import Terms, term_of_slot
 
 _MOST_ENTRIES = 2.0**38  # At a few nanoseconds an entry, one pass over more would take upwards of ten minutes.
+_HOPE = 8  # A long search for an order seldom gains more than this factor on a short one.
 _SAMPLING_LANES = 1024  # Points drawn at once, so that the scratch rows stay in the cache.
 _FLOAT_BYTES = 8
 
@@ -73,6 +74,11 @@ def _within_reach(tree: CliqueTree | None) -> CliqueTree:
     return tree
 
 
+def _useful_when_kept(sets: Hypergraph, memory_limit: float) -> float:
+    """The table entries of the largest tree that is worth a search, if all messages must fit the memory."""
+    return _HOPE * int(sets.cardinalities.max()) * memory_limit / _FLOAT_BYTES
+
+
 def _clamped_starts(terms: Terms, fixed: np.ndarray) -> np.ndarray:
     """Each table's first entry that agrees with the fixed variables."""
     shift_of_slot = np.maximum(fixed, 0)[terms.scope] * terms.stride
@@ -123,17 +129,25 @@ class Elimination:
     """A plan for terms that are all tables. It serves any values laid out like `terms.values`.
 
     The values may stop short of the last terms. Those are then tables of zeros, which are there for their marginals.
-    `fixed` holds the state of each clamped variable and -1 for the others.
+    `fixed` holds the state of each clamped variable and -1 for the others. With `keeps_messages` the plan is meant
+    for marginals or draws, so no long search is spent on an order that is far too wide for those.
     """
 
     def __init__(
-        self, terms: Terms, fixed: np.ndarray, memory_limit: float = MEMORY_LIMIT, tree: CliqueTree | None = None
+        self,
+        terms: Terms,
+        fixed: np.ndarray,
+        memory_limit: float = MEMORY_LIMIT,
+        tree: CliqueTree | None = None,
+        keeps_messages: bool = False,
     ) -> None:
         self.terms = terms
         self.memory_limit = memory_limit
         self.fixed = np.where(terms.cardinalities == 1, 0, fixed)
         sets = free_sets(terms, self.fixed)
-        self.tree = _within_reach(tree or best_tree(sets))
+        if tree is None:
+            tree = best_tree(sets, _useful_when_kept(sets, memory_limit)) if keeps_messages else best_tree(sets)
+        self.tree = _within_reach(tree)
         self._buckets = fill_buckets(terms, self.fixed, sets, self.tree)
         self._scalars = self._buckets.inputs[self._buckets.input_start[-2] :]  # Their sum is the answer.
         self._term_start = _clamped_starts(terms, self.fixed)

@@ -67,7 +67,7 @@ class Piece:
                 raise TooWideError("elimination would take too long")
         elif self.entries > _WORTH_HALVING * self.setup:
             tree = None  # It deserves a full search.
-        return Elimination(self._terms, self._free, self._means.memory_limit, tree)
+        return Elimination(self._terms, self._free, self._means.memory_limit, tree, keeps_messages=True)
 
 
 def _cost(pieces: list[Piece]) -> float:

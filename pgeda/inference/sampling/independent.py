@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgeda.inference.exact.boltzmann import Exact
 from pgeda.inference.exact.components import QUICK_ENTRIES, Part, split
-from pgeda.inference.exact.elimination import InfeasibleError, TooWideError
+from pgeda.inference.exact.elimination import Elimination, InfeasibleError, TooWideError
+from pgeda.inference.exact.propagation import forced_states
 from pgeda.inference.exact.relevance import ancestors_given
 from pgeda.inference.sampling import ancestral
 from pgeda.inference.sampling.chains import ChainGroup, Sampler
@@ -22,6 +22,7 @@ from pgeda.inference.sampling.gibbs import MixingError, in_groups, sampler_for
 from pgeda.inference.sampling.penalties import penalized
 from pgeda.inference.sampling.set_moves import is_sparse
 from pgeda.models.adf import ADF
+from pgeda.models.chains import tables_only
 from pgeda.models.network import Network
 from pgeda.models.variables import Variables
 
@@ -126,8 +127,12 @@ def draw(model: ADF | Network, size: int, rng: np.random.Generator) -> np.ndarra
     """A population of independent draws, exact where that is within reach."""
     if isinstance(model, Network):
         return ancestral.draw(model, size, rng)
+    if model.terms.constant == -np.inf:
+        raise InfeasibleError
+    expanded = tables_only(model)
     with contextlib.suppress(TooWideError):
-        return Exact(model).draw(size, rng)
+        plan = Elimination(expanded.terms, forced_states(expanded), keeps_messages=True)
+        return Part(np.arange(model.n), model, plan).draw(size, rng)
     parted = split(model, keeps_messages=True)
     if parted.constant == -np.inf:
         raise InfeasibleError
