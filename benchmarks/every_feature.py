@@ -1,9 +1,12 @@
 """Each public feature at a usual size and at ten times that: CPU seconds and peak memory, with the kernels cached.
 
 Words on the command line pick the rows whose names contain one. Linux only.
-A command's figures are those of its whole process. A function's memory is what it adds to a process that has its inputs.
+A command's figures are those of its whole process. A function's memory is what it adds to its inputs.
 """
 
+# ruff: noqa: B023 - `row` calls each lambda at once
+
+import math
 import os
 import resource
 import subprocess
@@ -12,10 +15,12 @@ import tempfile
 import time
 import traceback
 import warnings
-from functools import partial
+from functools import partial as job
 from pathlib import Path
 
 import timing  # noqa: F401 - holds the libraries to one thread
+
+import pgeda  # It loads nothing before its first use.
 
 MOST_SECONDS = 30  # A job is ended after so much CPU time.
 SEED = 4711
@@ -57,7 +62,7 @@ def row(name, size, job_of):
 def command(words, size):
     def job_of(size):
         arguments = [sys.executable, "-m", "pgeda", *words.replace("{}", str(size)).split()]
-        return partial(subprocess.run, arguments, check=True, capture_output=True)
+        return job(subprocess.run, arguments, check=True, capture_output=True)
 
     row(f"pgeda {words}", size, job_of)
 
@@ -78,178 +83,156 @@ def commands():
     command("study {}.toml --workers 1 --store {}.store", 5)
 
 
-def functions():
-    import numpy as np
+def chain(n):
+    """A narrow function."""
+    return pgeda.problems.nk(n, 3, SEED, adjacent=True)
 
-    import pgeda
-    from pgeda import problems
 
-    def call(name, size, function, inputs, **options):
-        row(name, size, lambda size: partial(function, *inputs(size), **options))
+def tangle(n):
+    """A wide function."""
+    return pgeda.problems.nk(n, 3, SEED)
 
-    def chain(n):
-        return problems.nk(n, 3, SEED, adjacent=True)
 
-    def tangle(n):
-        return problems.nk(n, 2, SEED)
+def qubo(n):
+    return pgeda.from_qubo({(i, j): math.sin(SEED * i * j + i) for i in range(n) for j in range(i + 1)})
 
-    def table(n=40, rows=5000):
-        return pgeda.sample(chain(n).scaled(3), rows, seed=SEED)
 
-    def holed(rows):
-        whole = table(20, rows)
-        return whole.mask(np.random.default_rng(SEED).random(whole.shape) < 0.1)
+def hidden(f):
+    return lambda x: f(x)
 
-    def network(n):
-        return chain(n).boltzmann()
 
-    def qubo(n):
-        return pgeda.from_qubo(np.random.default_rng(SEED).normal(size=(n, n)))
+def network(n):
+    return pgeda.verify(chain(n)).network
 
-    def hidden(f):
-        return lambda x: f(x)
 
-    def written(path, write):
-        write(path)
-        return [path]
+def table(n, rows=5000):
+    return pgeda.sample(chain(n).scaled(3), rows, seed=SEED)
 
-    def one(make):
-        return lambda size: [make(size)]
 
-    def run(f, algorithm, generations, **options):
-        return pgeda.maximize(f, algorithm=algorithm(1000, max_generations=generations), seed=SEED, **options)
+def with_holes(rows):
+    return table(20, rows).mask(pgeda.sample(pgeda.problems.onemax(20).scaled(-2), rows, seed=SEED) == 1)
 
-    def ask_and_tell(evaluations):
-        optimizer = pgeda.Optimizer(space={f"x{i}": range(6) for i in range(12)}, seed=SEED)
-        for _ in range(evaluations // 10):
-            optimizer.tell([float(np.sin(np.cumsum(list(point.values()))).sum()) for point in optimizer.ask(10)])
 
-    def black_box(n, evaluations, **options):
-        return pgeda.maximize(hidden(tangle(n)), n, seed=SEED, max_evaluations=evaluations, **options)
+def run(f, algorithm, **options):
+    return job(pgeda.maximize, f, algorithm=algorithm, seed=SEED, **options)
 
-    def recorded(n):
-        recorder = pgeda.RunRecorder(chain(n))
-        recorder.save(run(chain(n), pgeda.LFDA, 5, callback=recorder), "run.html")
 
-    def with_recorder(f, recorder, **options):
-        return run(f, partial(pgeda.LFDA, prior=0.5, selection=pgeda.SDS()), 3, record={"r": recorder(f, **options)})
+def black_box(n, evaluations, algorithm=None, **options):
+    return run(hidden(tangle(n)), algorithm, n=n, max_evaluations=evaluations, **options)
 
-    # Optimizing.
-    call("maximize, narrow, {} bits", 10_000, pgeda.maximize, one(chain), seed=SEED)
-    call("maximize, dense QUBO, {} bits", 50, pgeda.maximize, one(qubo), seed=SEED)
-    call("maximize, Count, {} bits", 50, pgeda.maximize, one(chain), seed=SEED, constraints=[pgeda.Count(1, upper=9)])
-    call("black box, 30 bits, {} evaluations", 100, black_box, lambda count: [30, count])
-    call("black box, {} bits, 300 evaluations", 50, black_box, lambda n: [n, 300])
-    call(
-        "black box, checkpoint, {} evaluations",
-        2000,
-        lambda count: black_box(99, count, algorithm="umda:200", checkpoint=f"{os.getpid()}.jsonl"),
-        lambda count: [count],
-    )
-    call("Optimizer, {} evaluations", 40, ask_and_tell, lambda count: [count])
-    for algorithm in "UMDA", "PBIL", "MIMIC", "ChowLiuEDA", "ECGA", "FDA", "LFDA", "BOA", "HBOA", "FGEDA":
-        call(
-            f"{algorithm}, 10 generations, {{}} bits",
-            50,
-            run,
-            lambda n, kind=getattr(pgeda, algorithm): [chain(n), kind, 10],
-        )
-    for option, value in (
-        ("local_search", pgeda.HillClimber()),
-        ("local_search", pgeda.SubstructuralSearch()),
-        ("surrogate", pgeda.Surrogate()),
-    ):
-        call(
-            f"{type(value).__name__}, {{}} bits",
-            30,
-            run,
-            lambda n, options={option: value}: [chain(n), partial(pgeda.BOA, **options), 3],
-        )
-    for algorithm in pgeda.RandomSearch(), pgeda.HillClimbing():
-        call(
-            f"{type(algorithm).__name__}, {{}} evaluations",
-            10_000,
-            black_box,
-            lambda count: [99, count],
-            algorithm=algorithm,
-        )
-    call("discover, {} bits", 50, pgeda.discover, lambda n: [hidden(chain(n)), n], seed=SEED)
-    call("detect_linkage, {} bits", 20, pgeda.detect_linkage, lambda n: [hidden(tangle(n)), n], k=3, seed=SEED)
-    call(
-        "separable_blocks, {} bits", 50, pgeda.separable_blocks, lambda n: [hidden(problems.trap(n)), n], k=5, seed=SEED
-    )
 
-    # Inference.
+def with_checkpoint(evaluations):
+    Path("run.jsonl").unlink(missing_ok=True)
+    return black_box(100, evaluations, "umda:2000", checkpoint="run.jsonl")
+
+
+def ask_and_tell(evaluations):
+    optimizer = pgeda.Optimizer(space={f"x{i}": range(6) for i in range(12)}, seed=SEED)
+    for _ in range(evaluations // 10):
+        points = [list(point.values()) for point in optimizer.ask(10)]
+        optimizer.tell([sum(math.sin(x[i] * x[i - 1] + i) for i in range(12)) for x in points])
+
+
+def optimizing():
+    row("maximize, narrow, {} bits", 10_000, lambda n: run(chain(n), None))
+    row("maximize, dense QUBO, {} bits", 50, lambda n: run(qubo(n), None))
+    row("maximize, Count, {} bits", 50, lambda n: run(chain(n), None, constraints=[pgeda.Count(1, upper=9)]))
+    row("black box, 30 bits, {} evaluations", 100, lambda count: black_box(30, count))
+    row("black box, {} bits, 300 evaluations", 50, lambda n: black_box(n, 300))
+    row("black box, checkpoint, {} evaluations", 2000, with_checkpoint)
+    row("Optimizer, {} evaluations", 40, lambda count: job(ask_and_tell, count))
+    for name in "UMDA", "PBIL", "MIMIC", "ChowLiuEDA", "ECGA", "FDA", "LFDA", "BOA", "HBOA", "FGEDA":
+        eda = getattr(pgeda, name)(1000, max_generations=10)
+        row(name + ", 10 generations, {} bits", 50, lambda n: run(chain(n), eda))
+    boa = job(pgeda.BOA, 1000, max_generations=3)
+    row("HillClimber, {} bits", 30, lambda n: run(chain(n), boa(local_search=pgeda.HillClimber())))
+    row("SubstructuralSearch, {} bits", 30, lambda n: run(chain(n), boa(local_search=pgeda.SubstructuralSearch())))
+    row("Surrogate, {} bits", 30, lambda n: run(chain(n), boa(surrogate=pgeda.Surrogate())))
+    row("RandomSearch, {} evaluations", 10_000, lambda count: black_box(100, count, pgeda.RandomSearch()))
+    row("HillClimbing, {} evaluations", 10_000, lambda count: black_box(100, count, pgeda.HillClimbing()))
+    row("discover, {} bits", 50, lambda n: job(pgeda.discover, hidden(chain(n)), n, seed=SEED))
+    row("detect_linkage, {} bits", 15, lambda n: job(pgeda.detect_linkage, hidden(chain(n)), n, k=3, seed=SEED))
+    row("separable_blocks, {} bits", 50, lambda n: job(pgeda.separable_blocks, pgeda.problems.trap(n), k=5, seed=SEED))
+
+
+def inference():
     for function in pgeda.log_partition, pgeda.marginals, pgeda.entropy:
-        call(f"{function.__name__}, {{}} bits", 10_000, function, one(chain))
-    call("marginals, pgmpy network, {} bits", 500, pgeda.marginals, lambda n: [network(n), {"x9": 1}])
-    call("kl, {} bits", 500, pgeda.kl, lambda n: [network(n), chain(n)])
-    call("sample, exact, {} rows", 100_000, pgeda.sample, lambda rows: [chain(40), rows, SEED])
-    call("sample, by chains, {} bits", 400, pgeda.sample, lambda n: [tangle(n), 1000, SEED])
-    call("gibbs with r_hat, {} bits", 100, lambda f: pgeda.gibbs(f, seed=SEED).r_hat, one(tangle))
-    call("estimate_log_partition, {} bits", 400, pgeda.estimate_log_partition, one(tangle), seed=SEED)
-    call("marginals, estimated, {} bits", 400, pgeda.marginals, one(tangle), estimate=True, seed=SEED)
-    call("estimate_kl, {} bits", 400, pgeda.estimate_kl, lambda n: [tangle(n), chain(n)], seed=SEED)
-    call("log_likelihood, {} rows", 50_000, pgeda.log_likelihood, lambda rows: [network(40), table(40, rows)])
-    call("log_likelihood, missing cells, {} rows", 5000, pgeda.log_likelihood, lambda rows: [network(20), holed(rows)])
+        row(function.__name__ + ", {} bits", 10_000, lambda n: job(function, chain(n)))
+        row(function.__name__ + ", estimated, {} bits", 200, lambda n: job(function, tangle(n), estimate=True, seed=1))
+    row("marginals, pgmpy network, {} bits", 300, lambda n: job(pgeda.marginals, network(n), {"x9": 1}))
+    row("kl, {} bits", 300, lambda n: job(pgeda.kl, network(n), chain(n)))
+    row("kl, estimated, {} bits", 200, lambda n: job(pgeda.estimate_kl, chain(n), tangle(n), seed=SEED))
+    row("sample, exact, {} rows", 100_000, lambda rows: job(pgeda.sample, chain(40), rows, SEED))
+    row("sample, by chains, {} bits", 200, lambda n: job(pgeda.sample, tangle(n), 1000, SEED))
+    row("gibbs with r_hat, {} bits", 100, lambda n: job(lambda f: pgeda.gibbs(f, seed=SEED).r_hat, tangle(n)))
+    row("log_likelihood, {} rows", 50_000, lambda rows: job(pgeda.log_likelihood, network(40), table(40, rows)))
+    row("log_likelihood, holes, {} rows", 5000, lambda rows: job(pgeda.log_likelihood, network(20), with_holes(rows)))
 
-    # Learning.
+
+def surrogate(n):
+    points = table(n)
+    return job(pgeda.fitness_surrogate, network(n), points.to_numpy(), chain(n)(points))
+
+
+def learning():
     for learn in pgeda.learn_bayesian_network, pgeda.learn_factor_graph:
-        call(f"{learn.__name__}, {{}} columns", 30, learn, one(table))
-        call(f"{learn.__name__}, {{}} rows", 10_000, learn, lambda rows: [table(20, rows)])
-        call(f"{learn.__name__}, missing cells, {{}} rows", 1000, learn, one(holed))
-    call("learn_fg, {} columns", 10, pgeda.learn_fg, lambda n: [table(n), 2, 4])
-    call("network_score, {} columns", 100, pgeda.network_score, lambda n: [network(n), table(n)])
-    call("information_ranking, {} columns", 50, pgeda.information_ranking, one(table))
-    call(
-        "fitness_surrogate, {} bits",
-        20,
-        pgeda.fitness_surrogate,
-        lambda n: [network(n), table(n).to_numpy(), chain(n)(table(n))],
-    )
-    call("compare, {} rows", 1000, pgeda.compare, lambda rows: [table(16, rows)])
+        row(learn.__name__ + ", {} columns", 30, lambda n: job(learn, table(n)))
+        row(learn.__name__ + ", {} rows", 10_000, lambda rows: job(learn, table(20, rows)))
+        row(learn.__name__ + ", holes, {} rows", 1000, lambda rows: job(learn, with_holes(rows)))
+    row("learn_fg, {} columns", 10, lambda n: job(pgeda.learn_fg, table(n), 2, 4))
+    row("network_score, {} columns", 100, lambda n: job(pgeda.network_score, network(n), table(n)))
+    row("information_ranking, {} columns", 50, lambda n: job(pgeda.information_ranking, table(n)))
+    row("fitness_surrogate, {} bits", 20, surrogate)
+    row("compare, {} rows", 1000, lambda rows: job(pgeda.compare, table(16, rows)))
 
-    # Theory and analysis.
+
+def recording(n, recorder):
+    lfda = pgeda.LFDA(1000, pgeda.SDS(), prior=0.5, max_generations=3)
+    return run(chain(n), lfda, record={"figures": recorder(chain(n))})
+
+
+def theory():
     for method in "junction_tree", "merger":
-        call(f"factorize, {method}, {{}} bits", 2000, pgeda.factorize, lambda n, method=method: [chain(n), method])
-    call("factorize, best, {} bits", 12, pgeda.factorize, lambda n: [chain(n), "best", 3])
-    call("verify, {} bits", 1000, lambda f: repr(pgeda.verify(f)), one(chain))
-    call("boltzmann, {} bits", 1000, pgeda.ADF.boltzmann, one(chain))
-    for function in pgeda.beda, pgeda.infinite_fda, pgeda.walsh_coefficients:
-        call(f"{function.__name__}, {{}} bits", 200, function, one(chain))
-    call("kl_against_sample_size, {} bits", 20, pgeda.kl_against_sample_size, one(chain), sizes=[100, 1000])
-    call("structure_accuracy, {} bits", 500, pgeda.structure_accuracy, lambda n: [network(n), chain(n)])
-    call("accuracy_recorder, {} bits", 30, with_recorder, lambda n: [chain(n), pgeda.accuracy_recorder])
-    call("kl_recorder, {} bits", 10, with_recorder, lambda n: [chain(n), pgeda.kl_recorder])
-    call("kl_recorder, estimated, {} bits", 10, with_recorder, lambda n: [chain(n), pgeda.kl_recorder], estimate=True)
-    call("minimal_population, {} bits", 10, pgeda.minimal_population, lambda n: [problems.onemax(n), "umda", n])
+        row(f"factorize, {method}, {{}} bits", 2000, lambda n: job(pgeda.factorize, chain(n), method))
+    row("factorize, best, {} bits", 12, lambda n: job(pgeda.factorize, chain(n), "best", 3))
+    row("verify, {} bits", 1000, lambda n: job(lambda f: repr(pgeda.verify(f)), chain(n)))
+    row("ADF.boltzmann, {} bits", 1000, lambda n: chain(n).boltzmann)
+    for function in pgeda.beda, pgeda.infinite_fda, pgeda.walsh_coefficients, pgeda.hammersley_clifford:
+        row(function.__name__ + ", {} bits", 200, lambda n: job(function, chain(n)))
+    row("kl_against_sample_size, {} bits", 20, lambda n: job(pgeda.kl_against_sample_size, chain(n), [100, 1000]))
+    row("structure_accuracy, {} bits", 300, lambda n: job(pgeda.structure_accuracy, network(n), chain(n)))
+    row("accuracy_recorder, {} bits", 30, lambda n: recording(n, pgeda.accuracy_recorder))
+    row("kl_recorder, {} bits", 10, lambda n: recording(n, pgeda.kl_recorder))
+    row("kl_recorder, estimated, {} bits", 10, lambda n: recording(n, job(pgeda.kl_recorder, estimate=True)))
+    row("minimal_population, {} bits", 10, lambda n: job(pgeda.minimal_population, pgeda.problems.onemax(n), "umda", n))
 
-    # Files and pages.
-    call(
-        "read_table, {} rows",
-        20_000,
-        pgeda.read_table,
-        lambda rows: written("t.csv", partial(table(40, rows).to_csv, index=False)),
-    )
-    for suffix in "bif", "xmlbif", "uai", "json":
-        path = f"model.{suffix}"
-        call(f"save_model, {suffix}, {{}} bits", 200, pgeda.save_model, lambda n, path=path: [network(n), path])
-        call(
-            f"load_model, {suffix}, {{}} bits",
-            200,
-            pgeda.load_model,
-            lambda n, path=path: written(path, partial(pgeda.save_model, network(n))),
-        )
-    call(
-        "read_problem, {} bits",
-        5000,
-        pgeda.read_problem,
-        lambda n: written("f.uai", partial(pgeda.save_model, chain(n))),
-    )
-    call("explore, {} bits", 50, pgeda.explore, lambda n: [network(n), "model.html"])
-    call("RunRecorder, {} bits", 30, recorded, lambda n: [n])
-    call("figures.structure, {} bits", 30, pgeda.figures.structure, one(network))
-    call("figures.edge_matrix, {} bits", 30, pgeda.figures.edge_matrix, one(network))
+
+def reading_a_table(rows):
+    table(40, rows).to_csv("table.csv", index=False)
+    return job(pgeda.read_table, "table.csv")
+
+
+def reading(read, model, path):
+    pgeda.save_model(model, path)
+    return job(read, path)
+
+
+def page_of_a_run(n):
+    recorder = pgeda.RunRecorder(chain(n))
+    result = pgeda.maximize(chain(n), algorithm=pgeda.LFDA(1000, max_generations=5), seed=SEED, callback=recorder)
+    recorder.save(result, "run.html")
+
+
+def files_and_pages():
+    row("read_table, {} rows", 20_000, reading_a_table)
+    for path in "m.bif", "m.xmlbif", "m.uai", "m.json":
+        row(f"save_model, {path}, {{}} bits", 200, lambda n: job(pgeda.save_model, network(n), path))
+        row(f"load_model, {path}, {{}} bits", 200, lambda n: reading(pgeda.load_model, network(n), path))
+    row("read_problem, {} bits", 5000, lambda n: reading(pgeda.read_problem, chain(n), "f.uai"))
+    row("explore, {} bits", 50, lambda n: job(pgeda.explore, network(n), "model.html"))
+    row("RunRecorder, {} bits", 30, lambda n: job(page_of_a_run, n))
+    row("figures.structure, {} bits", 30, lambda n: job(pgeda.figures.structure, network(n)))
+    row("figures.edge_matrix, {} bits", 30, lambda n: job(pgeda.figures.edge_matrix, network(n), chain(n)))
 
 
 warnings.simplefilter("ignore")
@@ -257,5 +240,5 @@ print("| feature, with its usual **size** | CPU | memory | CPU at ten times | me
 print("|---|---|---|---|---|", flush=True)
 with tempfile.TemporaryDirectory() as folder:
     os.chdir(folder)
-    commands()
-    functions()
+    for group in commands, optimizing, inference, learning, theory, files_and_pages:
+        group()

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from pgeda.models.cache import keys_of
 from pgeda.models.space import ARCHIVE_COLUMNS, Points, Space
 
 if TYPE_CHECKING:
@@ -87,8 +86,9 @@ class Rows(NamedTuple):
             high = remaining[is_high][np.argsort(-values[is_high], kind="stable")]
             for first in range(0, len(high), count):
                 chosen = high[first : first + count]
-                for key, position in zip(keys_of(self.points.states[:, chosen]), chosen.tolist()):
-                    best.setdefault(key, position)
+                # Few points are held at once, so they are their own keys. Hashing long ones would cost far more.
+                for point, position in zip(np.ascontiguousarray(self.points.states[:, chosen].T), chosen.tolist()):
+                    best.setdefault(point.tobytes(), position)
                 if len(best) >= count:
                     break
             remaining = remaining[~is_high]

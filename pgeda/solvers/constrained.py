@@ -19,6 +19,7 @@ _TEMPERATURES = 24
 _COLDEST = 1000  # The last beta over the first, at which a typical term's range is about one nat.
 _FIRST_SWEEPS = 1.0  # At each temperature.
 _GROWTH = 1.6  # Of the sweeps, from round to round.
+_PROOF_EFFORT = 64  # Elimination then takes a third of a second at most, which is less than CP-SAT takes to start.
 _WORK_PER_STEP = 1e5  # Python's own.
 
 
@@ -84,7 +85,7 @@ def solve_under(
     """No solver but the annealer can ask a predicate, so with one there is no proof."""
     sums = draws.feasible.sums
     may_prove = may_prove and not draws.feasible.predicates
-    plan = quick_plan(function, sums) if may_prove else None
+    plan = quick_plan(function, sums, _PROOF_EFFORT) if may_prove else None
     if plan is not None:
         return eliminate(function, plan, solution)
     start_annealer = partial(ConstrainedAnnealer, function, draws, rng)

@@ -31,12 +31,16 @@ _PREDICATE_ROUNDS = 100  # Of so many draws each: about a second of a cheap pred
 _PREDICATE_DRAWS = 256
 
 
-def quick_plan(function: ADF, sums: Sums) -> Elimination | None:
-    """For the function with the sums as chains of tables, if that is cheaper than starting another solver."""
+def quick_plan(function: ADF, sums: Sums, effort: int = 1) -> Elimination | None:
+    """For the function with the sums as chains of tables, if that is cheaper than starting another solver.
+
+    With an `effort`, the elimination may cost so many times more.
+    """
     if len(sums.weight) > _QUICK_LITERALS:
         return None
     try:
-        return plan_within_work(with_running_sums(function, sums, _QUICK_ENTRIES), _QUICK_ENTRIES).elimination
+        chained = with_running_sums(function, sums, _QUICK_ENTRIES)
+        return plan_within_work(chained, effort * _QUICK_ENTRIES).elimination
     except TooLargeError:
         return None
 

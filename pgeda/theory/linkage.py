@@ -19,9 +19,8 @@ from pgeda._core.deadline import check_deadline
 from pgeda._core.limits import check_limit
 from pgeda._core.sets import Sets, maximal_sets
 from pgeda.interop.functions import BlackBox, UserFunction, as_function
-from pgeda.learning.functions.polynomial import subsets_of
 from pgeda.models.adf import ADF
-from pgeda.models.cache import ValueCache, key_of
+from pgeda.models.cache import ValueCache, keys_of
 from pgeda.models.space import Cardinalities
 from pgeda.models.variables import changed, random_points
 from pgeda.theory.walsh import require_bits, require_finite
@@ -72,32 +71,35 @@ class _Prober:
     def random_points(self, count: int) -> list[np.ndarray]:
         return random_points(self._objective.variables, count, self._rng)
 
-    def values(self, points: list[np.ndarray]) -> list[float]:
+    def values(self, points: list[np.ndarray] | np.ndarray) -> list[float]:
         check_deadline()
-        keys = [key_of(point) for point in points]
-        unknown = self._cache.unknown(keys, points)
+        rows = np.asarray(points)
+        keys = keys_of(rows.T)
+        unknown = {key: row for row, key in enumerate(keys) if key not in self._cache}
         if unknown:
-            population = np.array(list(unknown.values())).T
+            population = rows[list(unknown.values())].T
             self._cache.update(zip(unknown, self._objective.evaluate(population).tolist()))
         return [self._cache[key] for key in keys]
 
 
-def _sum_differs_from_zero(signed_values: list[float]) -> bool:
-    largest = max(map(abs, signed_values))
+def _sums_differ_from_zero(signed_values: np.ndarray) -> np.ndarray:
+    """For each row."""
+    largest = np.abs(signed_values).max(axis=1)
     require_finite(largest)
-    rounding = _ROUNDING_ULPS * len(signed_values) * math.ulp(largest + 1.0)
-    return abs(math.fsum(signed_values)) > rounding
+    rounding = _ROUNDING_ULPS * signed_values.shape[1] * np.spacing(largest + 1.0)
+    return np.abs([math.fsum(row) for row in signed_values.tolist()]) > rounding
 
 
 def _probe_sets(prober: _Prober, background: np.ndarray, sets: Sets) -> list[bool]:
     """For each of some sets of one size, whether its probe on this background is not 0."""
-    points = []
-    for members in sets:
-        flips = tuple((variable, 1 - background[variable]) for variable in members)
-        points += [changed(background, subset) for subset in subsets_of(flips)]
-    values = np.reshape(prober.values(points), (len(sets), -1))
-    signs = [(-1) ** subset.bit_count() for subset in range(values.shape[1])]
-    return [_sum_differs_from_zero(row) for row in (values * signs).tolist()]
+    members = np.array(sets)
+    order = members.shape[1]
+    flips = (np.arange(2**order)[:, None] >> np.arange(order)) & 1  # A row for each subset.
+    points = np.tile(background, (len(sets), len(flips), 1))
+    for place in range(order):
+        points[np.arange(len(sets)), :, members[:, place]] ^= flips[:, place].astype(points.dtype)
+    values = np.reshape(prober.values(points.reshape(-1, prober.n)), (len(sets), -1))
+    return _sums_differ_from_zero(values * (-1) ** flips.sum(axis=1)).tolist()
 
 
 def _interacting(prober: _Prober, candidates: Sets, backgrounds: int) -> Sets:
@@ -212,7 +214,7 @@ def _linked_variable(prober: _Prober, block: list[int]) -> int | None:
             points.append(changed(background, zip(block, before[block])))
             points.append(changed(background, zip(block, after[block])))
         first_before, first_after, other_before, other_after = prober.values(points)
-        return _sum_differs_from_zero([first_before, -first_after, -other_before, other_after])
+        return _sums_differ_from_zero(np.array([[first_before, -first_after, -other_before, other_after]])).item()
 
     if not differs_from_first(second):
         return None
