@@ -314,11 +314,11 @@ def test_rounds_grow_steadily():
     assert (rounds < 2 * np.array(totals[:-1])).all()
 
 
-def test_a_small_function_without_zeros_is_left_to_sweeps(monkeypatch):
+def test_a_thrifty_annealer_leaves_a_small_function_without_zeros_to_sweeps(monkeypatch):
     monkeypatch.setattr(annealer, "_TRIAL_WORK", 0)
     monkeypatch.setattr(annealer, "_AGREEING_WORK", 0)
     monkeypatch.setattr(annealer, "Weighting", None)
-    assert best_within(Annealer(pgeda.problems.trap(100), np.random.default_rng(0)), 3e7) > 0
+    assert best_within(Annealer(pgeda.problems.trap(100), np.random.default_rng(0), is_thrifty=True), 3e7) > 0
 
 
 def test_a_seed_repeats_a_run_wherever_the_calls_are_cut(monkeypatch):

@@ -139,9 +139,13 @@ def test_runs_that_tie_on_a_plateau_confirm_nothing():
     assert not search.is_confirmed
 
 
-@pytest.mark.parametrize("is_thrifty", [False, True])
-def test_a_small_function_gets_further_moves_if_its_runs_disagree(is_thrifty, monkeypatch):
+@pytest.mark.parametrize(("f", "runs_differ"), [(problems.nk(120, 6), True), (problems.onemax(100), False)])
+def test_a_small_function_gets_further_moves_if_its_runs_differ(f, runs_differ, monkeypatch):
+    opened = []
     monkeypatch.setattr(annealer, "_TRIAL_WORK", 0)
-    search = Annealer(problems.nk(30), np.random.default_rng(0), is_thrifty=is_thrifty)
-    search._open_sweeps()
-    assert search._needs_further_kinds() != is_thrifty
+    monkeypatch.setattr(annealer, "_AGREEING_WORK", 0)
+    monkeypatch.setattr(Annealer, "_open_further_kinds", lambda search: opened.append(search.work))
+    search = Annealer(f, np.random.default_rng(0))
+    for _ in range(3):
+        list(search.round())
+    assert bool(opened) == runs_differ

@@ -89,9 +89,10 @@ def take_turns(
 
             spent = annealer.work + outside.work
             worth_spending = max(patience.least, _PATIENCE_FACTOR * improved_at)
-            is_settled = patience.trusts_agreement and annealer.is_confirmed
-            if is_settled and not (may_go_outside and outside.may_prove(worth_spending, solution)):
-                worth_spending = 0.0
+            if patience.trusts_agreement and annealer.is_confirmed:
+                may_prove = may_go_outside and outside.may_prove(worth_spending, solution)
+                if not may_prove and eliminator.work > worth_spending:
+                    worth_spending = 0.0
             if eliminator.work < 2 * patience.least:  # A proof is near.
                 worth_spending = max(worth_spending, eliminator.work)
             if (annealer.work > worth_spending or spent > patience.most) and spent < eliminator.work:

@@ -5,6 +5,7 @@ innermost loop, in float32, so one instruction serves many of them.
 """
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -168,23 +169,31 @@ class BinarySweeper:
         self._work_start = offsets(np.ceil(_COLD_WORK_PER_ROW * rows_read[order]).astype(np.int64))
 
     def run(self, points: np.ndarray, betas: np.ndarray, sweeps: int, stream: np.ndarray) -> None:
+        next(self.runs(points, betas, sweeps, stream))
+
+    def runs(self, points: np.ndarray, betas: np.ndarray, sweeps: int, stream: np.ndarray) -> Iterator[None]:
+        """Endless runs of so many sweeps, which share one set-up. Nothing else may change the points in between."""
         scaled_betas = np.minimum(betas * self._unit, _LARGEST_BETA)
         if points.shape[1] < _FEWEST_LANES:
-            self._run_one_by_one(points, scaled_betas, sweeps, stream)
-        else:
-            self._run_in_lanes(points, scaled_betas, sweeps, stream)
+            return self._runs_one_by_one(points, scaled_betas, sweeps, stream)
+        return self._runs_in_lanes(points, scaled_betas, sweeps, stream)
 
-    def _run_one_by_one(self, points: np.ndarray, betas: np.ndarray, sweeps: int, stream: np.ndarray) -> None:
+    def _runs_one_by_one(
+        self, points: np.ndarray, betas: np.ndarray, sweeps: int, stream: np.ndarray
+    ) -> Iterator[None]:
         noise = np.empty(len(self._order), np.float32)
-        for done in range(0, sweeps, self._sweeps_per_turn):
-            turn = min(self._sweeps_per_turn, sweeps - done)
-            for chain in range(points.shape[1]):
-                pacing.check_interruption()
-                bits = points[:, chain].astype(np.float32)
-                _sweep_chain(self._fields, self._order, bits, np.float32(betas[chain]), turn, stream, noise)
-                points[:, chain] = bits
+        rows = points.T.astype(np.float32, order="C")
+        chains = list(zip(rows, betas.astype(np.float32)))
+        while True:
+            for done in range(0, sweeps, self._sweeps_per_turn):
+                turn = min(self._sweeps_per_turn, sweeps - done)
+                for bits, beta in chains:
+                    pacing.check_interruption()
+                    _sweep_chain(self._fields, self._order, bits, beta, turn, stream, noise)
+            points[:] = rows.T
+            yield
 
-    def _run_in_lanes(self, points: np.ndarray, betas: np.ndarray, sweeps: int, stream: np.ndarray) -> None:
+    def _runs_in_lanes(self, points: np.ndarray, betas: np.ndarray, sweeps: int, stream: np.ndarray) -> Iterator[None]:
         n, chains = points.shape
         lanes = math.ceil(chains / _LINE_FLOATS) * _LINE_FLOATS
         rows = aligned_rows(n + 4, lanes)
@@ -197,8 +206,10 @@ class BinarySweeper:
         for part in pacing.stretches(n, _COLD_WORK_PER_COPY * lanes):
             bits[part, :chains] = points[part]
             bits[part, chains:] = 0
-        for passes, part in pacing.passes_in_parts(sweeps, self._work_start, lanes):
-            order = self._order[part]
-            _sweep_lanes(self._fields, order, bits, lane_betas, len(passes), stream, field, partial, random_bits)
-        for part in pacing.stretches(n, _COLD_WORK_PER_COPY * lanes):
-            points[part] = bits[part, :chains]
+        while True:
+            for passes, part in pacing.passes_in_parts(sweeps, self._work_start, lanes):
+                order = self._order[part]
+                _sweep_lanes(self._fields, order, bits, lane_betas, len(passes), stream, field, partial, random_bits)
+            for part in pacing.stretches(n, _COLD_WORK_PER_COPY * lanes):
+                points[part] = bits[part, :chains]
+            yield

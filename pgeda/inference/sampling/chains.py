@@ -91,8 +91,14 @@ class ChainGroup:
         self._sweep(self._sampler.stages[-1], sweeps)
 
     def draws(self, count: int, thin: int) -> Iterator[np.ndarray]:
+        updates = self._sampler.stages[-1]
+        is_plain = not self._is_tempered and not isinstance(updates, SetUpdates)
+        runs = updates.shared_runs(self._points, self._betas, thin, self._stream) if is_plain else None
         for _ in range(count):
-            self.advance(thin)
+            if runs is None:
+                self.advance(thin)
+            else:
+                next(runs)
             yield self.points
 
     def burn_in(self, sweeps: int) -> None:

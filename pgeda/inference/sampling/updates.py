@@ -1,7 +1,7 @@
 """Gibbs sweeps over a population, by whichever kernel suits the function."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -94,3 +94,9 @@ class Updates:
     def run(self, points: np.ndarray, betas: float | np.ndarray, sweeps: int, stream: np.ndarray) -> None:
         """Advance each point of a population in place, at its own beta."""
         self._sweeper.run(points, np.full(points.shape[1], betas, np.float64), sweeps, stream)
+
+    def shared_runs(
+        self, points: np.ndarray, betas: np.ndarray, sweeps: int, stream: np.ndarray
+    ) -> Iterator[None] | None:
+        """Endless runs of so many sweeps that share one set-up, or None if there is none to share."""
+        return self._sweeper.runs(points, betas, sweeps, stream) if isinstance(self._sweeper, BinarySweeper) else None

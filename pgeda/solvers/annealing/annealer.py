@@ -71,6 +71,7 @@ class Annealer:
         self._is_thrifty = is_thrifty
         self._accounts: list[Account] = []
         self._has_all_kinds = False
+        self._runs = 0
         self._runs_agree = False
         self._best_ends: list[bytes] = []  # The points at which runs from scratch have reached the best value.
         self._offers: list[np.ndarray] = []
@@ -127,7 +128,8 @@ class Annealer:
             return False
         if landscape.has_zeros or self._offers:
             return True
-        if landscape.terms.cardinalities.sum() <= _FEW_STATES and (self._runs_agree or self._is_thrifty):
+        runs_differ = self._runs > 1 and not self._runs_agree
+        if landscape.terms.cardinalities.sum() <= _FEW_STATES and (self._is_thrifty or not runs_differ):
             return False
         return landscape.work + self._next().kind.next_work() > (_AGREEING_WORK if self._runs_agree else _TRIAL_WORK)
 
@@ -172,5 +174,6 @@ class Annealer:
                 self._best_ends.clear()
             if isinstance(account.kind, Cooling) and reached > -math.inf:
                 self._best_ends.append(end)
+        self._runs += 1
         account.spent += landscape.work - before
         account.clock += (landscape.work - before) / share(account, self._accounts)
