@@ -124,11 +124,22 @@ def test_annealing_stops_when_its_runs_end_at_the_same_point():
     assert early_work < 3e8 < work
 
 
-def test_annealing_that_agrees_goes_on_while_a_library_may_prove(monkeypatch):
-    monkeypatch.setattr(Turns, "may_prove", lambda *arguments: True)
-    monkeypatch.setattr(Turns, "take_due", lambda *arguments: ())
-    _, work = annealed(dense_qubo(), choice.Patience(3e8, 3e8, True))
-    assert work > 3e8
+def test_the_libraries_lose_no_turn_by_an_early_stop(monkeypatch):
+    credited = []
+    monkeypatch.setattr(Turns, "take_due", lambda turns, work, solution: credited.append(work) or ())
+    _, work = annealed(dense_qubo(), choice.Patience(1e9, 1e10, True))
+    assert work < 3e8
+    assert credited[-1] == 1e9
+
+
+def test_one_miss_keeps_runs_from_confirming_each_other():
+    search = Annealer(dense_qubo(), np.random.default_rng(0))
+    for _ in range(7):
+        list(search.round())
+    assert search.is_confirmed
+    best, _ = search._ends[0]
+    search._ends.append((best - 1, b""))
+    assert not search.is_confirmed
 
 
 def test_runs_that_tie_on_a_plateau_confirm_nothing():

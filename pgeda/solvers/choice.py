@@ -36,7 +36,7 @@ _RELATIVE_ROUNDING = 1e-12
 class Patience(NamedTuple):
     """Annealing that no longer improves stops after at least `least` work. All solvers together stop after `most`.
 
-    If it `trusts_agreement`, annealing stops sooner once its runs confirm each other and no proof is in sight.
+    If it `trusts_agreement`, annealing stops sooner once its runs confirm each other. The others lose no turn by that.
     """
 
     least: float
@@ -49,6 +49,23 @@ def new_annealer(function: ADF, rng: np.random.Generator, **settings: Any) -> Lo
     from pgeda.solvers.annealing import Annealer
 
     return Annealer(function, rng, **settings)
+
+
+def _worth_spending(patience: Patience, improved_at: float, eliminator: Eliminator) -> float:
+    """The work after which annealing stops, unless it improves again."""
+    work = max(patience.least, _PATIENCE_FACTOR * improved_at)
+    is_proof_near = eliminator.work < 2 * patience.least
+    return max(work, eliminator.work) if is_proof_near else work
+
+
+def _last_turns(annealing_work: float, eliminator: Eliminator, outside: Turns | None, solution: Solution) -> Solving:
+    """The chances of a proof that so much annealing would have paid for, without that annealing."""
+    yield from eliminator.take_due(annealing_work, solution)
+    while outside is not None and not solution.proved:
+        before = outside.work
+        yield from outside.take_due(annealing_work, solution)
+        if outside.work == before:
+            return
 
 
 def take_turns(
@@ -81,20 +98,20 @@ def take_turns(
                     yield from outside.take_due(annealer.work, solution)
                 if solution.proved:
                     return
+            is_settled = patience.trusts_agreement and annealer.is_confirmed
+            if is_settled:
+                spared = min(_worth_spending(patience, improved_at, eliminator), patience.most)
+                yield from _last_turns(spared, eliminator, outside if may_go_outside else None, solution)
             if solution.value == -math.inf or solution.value > before + _RELATIVE_ROUNDING * abs(solution.value):
                 improved_at = annealer.work
                 if solution.method != "annealing":
                     assert solution.x is not None
                     annealer.offer(solution.x)
+            elif is_settled:
+                return
 
             spent = annealer.work + outside.work
-            worth_spending = max(patience.least, _PATIENCE_FACTOR * improved_at)
-            if patience.trusts_agreement and annealer.is_confirmed:
-                may_prove = may_go_outside and outside.may_prove(worth_spending, solution)
-                if not may_prove and eliminator.work > worth_spending:
-                    worth_spending = 0.0
-            if eliminator.work < 2 * patience.least:  # A proof is near.
-                worth_spending = max(worth_spending, eliminator.work)
+            worth_spending = _worth_spending(patience, improved_at, eliminator)
             if (annealer.work > worth_spending or spent > patience.most) and spent < eliminator.work:
                 return
             if not solution.proved:

@@ -32,8 +32,9 @@ _TRIAL_WORK = 3e8
 # and so much if two runs have ended at the best value, which is then most likely the maximum.
 _AGREEING_WORK = 4e9
 _FEW_STATES = 500  # With no more in all variables together, sweeps whose runs agree do well enough alone.
-# The best value is confirmed when runs from scratch have so often ended at a best point that an earlier one found.
-# The same value is not enough: on a plateau, such as that of one broken clause, many runs tie below the maximum.
+# The best value is confirmed when every run from scratch has reached it, and so many at a point that an earlier one
+# found. One miss shows a rugged function, on which short runs can share a wrong answer. Nor is the same value enough:
+# on a plateau, such as that of one broken clause, many runs tie below the maximum.
 _CONFIRMING_REPEATS = 4
 
 
@@ -73,7 +74,7 @@ class Annealer:
         self._has_all_kinds = False
         self._runs = 0
         self._runs_agree = False
-        self._best_ends: list[bytes] = []  # The points at which runs from scratch have reached the best value.
+        self._ends: list[tuple[float, bytes]] = []  # The best value and point of each run from scratch.
         self._offers: list[np.ndarray] = []
 
     @property
@@ -84,7 +85,10 @@ class Annealer:
     @property
     def is_confirmed(self) -> bool:
         """Whether so many independent runs have ended at the same best points that a better one is unlikely."""
-        return len(self._best_ends) - len(set(self._best_ends)) >= _CONFIRMING_REPEATS
+        best = self._landscape.best.value
+        if best == -math.inf or any(exceeds(best, value) for value, _ in self._ends):
+            return False
+        return len(self._ends) - len({point for _, point in self._ends}) >= _CONFIRMING_REPEATS
 
     def offer(self, point: np.ndarray) -> None:
         """Take another solver's best point, a vector of state indices, and go on improving it."""
@@ -147,7 +151,6 @@ class Annealer:
     def _take_offers(self) -> Solving:
         while self._offers:
             point = self._offers.pop()
-            self._best_ends.clear()
             self._landscape.finds.append(point)
             yield self._landscape.step_to(point)
 
@@ -161,6 +164,7 @@ class Annealer:
         best_before = landscape.best.value
         is_own = not (account.kind.starts_from_best() and exceeds(best_before, account.record))
         reached = -math.inf
+        end = b""
         for step in account.kind.run():
             if step.values.max() > reached:
                 reached = float(step.values.max())
@@ -170,10 +174,8 @@ class Annealer:
             yield step
         if not exceeds(best_before, reached):
             self._runs_agree = not exceeds(reached, best_before)
-            if not self._runs_agree:
-                self._best_ends.clear()
-            if isinstance(account.kind, Cooling) and reached > -math.inf:
-                self._best_ends.append(end)
+        if isinstance(account.kind, Cooling):
+            self._ends.append((reached, end))
         self._runs += 1
         account.spent += landscape.work - before
         account.clock += (landscape.work - before) / share(account, self._accounts)

@@ -90,14 +90,6 @@ class Turns:
             entrant.bound = min(entrant.bound, turn.bound)
             entrant.has_improved = solution.value - before >= _GOOD_PART * (solution.bound - before)
 
-    def may_prove(self, annealing_work: float, solution: Solution) -> bool:
-        """Whether an approach pays, or would have its trial by the time that annealing has done so much work."""
-        return any(
-            self._pays(entrant, solution) if entrant.turns else self._is_trial_due(entrant, annealing_work)
-            for entrant in self._entrants
-            if not entrant.solver.has_failed
-        )
-
     def _is_due(self, entrant: _Entrant, annealing_work: float, solution: Solution) -> bool:
         if not entrant.turns:
             return self._is_trial_due(entrant, annealing_work)
