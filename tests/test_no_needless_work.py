@@ -18,6 +18,7 @@ from pgeda.inference.exact import buckets, elimination
 from pgeda.inference.sampling.chains import ChainGroup
 from pgeda.solvers import choice
 from pgeda.solvers.annealing import Annealer, annealer
+from pgeda.solvers.exact import Eliminator
 from pgeda.solvers.outside.turns import Turns
 from pgeda.solvers.progress import Solution
 
@@ -124,12 +125,18 @@ def test_annealing_stops_when_its_runs_end_at_the_same_point():
     assert early_work < 3e8 < work
 
 
-def test_the_libraries_lose_no_turn_by_an_early_stop(monkeypatch):
-    credited = []
-    monkeypatch.setattr(Turns, "take_due", lambda turns, work, solution: credited.append(work) or ())
+def test_the_provers_lose_no_turn_by_an_early_stop_and_keep_their_order(monkeypatch):
+    turns = []
+    monkeypatch.setattr(Turns, "take_due", lambda _, work, solution: turns.append(("library", work)) or ())
+    monkeypatch.setattr(Eliminator, "take_due", lambda _, work, solution: turns.append(("elimination", work)) or ())
     _, work = annealed(dense_qubo(), choice.Patience(1e9, 1e10, True))
     assert work < 3e8
-    assert credited[-1] == 1e9
+    assert turns[-2:] == [("library", 1e9), ("elimination", 1e9)]
+
+
+def test_a_narrow_function_under_a_count_is_eliminated():
+    f = problems.nk(300, adjacent=True)
+    assert pgeda.maximize(f, constraints=[pgeda.Count(1, upper=9)], seed=1, max_seconds=20).method == "exact"
 
 
 def test_one_miss_keeps_runs_from_confirming_each_other():

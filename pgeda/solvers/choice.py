@@ -60,12 +60,13 @@ def _worth_spending(patience: Patience, improved_at: float, eliminator: Eliminat
 
 def _last_turns(annealing_work: float, eliminator: Eliminator, outside: Turns | None, solution: Solution) -> Solving:
     """The chances of a proof that so much annealing would have paid for, without that annealing."""
-    yield from eliminator.take_due(annealing_work, solution)
     while outside is not None and not solution.proved:
         before = outside.work
-        yield from outside.take_due(annealing_work, solution)
+        yield from outside.take_due(min(annealing_work, eliminator.work), solution)
         if outside.work == before:
-            return
+            break
+    if not solution.proved:
+        yield from eliminator.take_due(annealing_work, solution)
 
 
 def take_turns(
