@@ -223,6 +223,12 @@ def page_of_a_run(n):
     recorder.save(result, "run.html")
 
 
+def edge_matrix(n):
+    generations = []
+    run(chain(n), pgeda.LFDA(1000, max_generations=5), callback=generations.append)()
+    return job(pgeda.figures.edge_matrix, generations, chain(n))
+
+
 def files_and_pages():
     row("read_table, {} rows", 20_000, reading_a_table)
     for path in "m.bif", "m.xmlbif", "m.uai", "m.json":
@@ -232,7 +238,7 @@ def files_and_pages():
     row("explore, {} bits", 50, lambda n: job(pgeda.explore, network(n), "model.html"))
     row("RunRecorder, {} bits", 30, lambda n: job(page_of_a_run, n))
     row("figures.structure, {} bits", 30, lambda n: job(pgeda.figures.structure, network(n)))
-    row("figures.edge_matrix, {} bits", 30, lambda n: job(pgeda.figures.edge_matrix, network(n), chain(n)))
+    row("figures.edge_matrix, {} bits", 30, edge_matrix)
 
 
 warnings.simplefilter("ignore")
