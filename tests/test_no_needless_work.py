@@ -135,8 +135,8 @@ def test_the_provers_lose_no_turn_by_an_early_stop_and_keep_their_order(monkeypa
 
 
 def test_a_narrow_function_under_a_count_is_eliminated():
-    f = problems.nk(300, adjacent=True)
-    assert pgeda.maximize(f, constraints=[pgeda.Count(1, upper=9)], seed=1, max_seconds=20).method == "exact"
+    f = problems.nk(700, adjacent=True)
+    assert pgeda.maximize(f, constraints=[pgeda.Count(1, upper=9)], seed=1, max_evaluations=5000).method == "exact"
 
 
 def test_one_miss_keeps_runs_from_confirming_each_other():
