@@ -1,10 +1,12 @@
 """Figures and labels that would mislead: shares of nothing, fill-in, a curve's end, a file's numbers."""
 
 import math
+from unittest.mock import Mock
 
 import pytest
 
 import pgeda
+from pgeda.learning.incomplete import any_learner
 from pgeda.report.explorer.model_page import model_page
 
 
@@ -54,3 +56,25 @@ def test_forms_and_figures_have_a_files_numbers(tmp_path):
     f = pgeda.read_problem(tmp_path / "x.wcnf")
     assert "#2, #3" in f._repr_html_()
     assert {text.get_text() for text in pgeda.figures.structure(f).texts} == {"#1", "#2", "#3"}
+
+
+def test_verify_shows_and_takes_a_files_numbers(cli, tmp_path):
+    (tmp_path / "x.wcnf").write_text("3 1 2 0\n2 2 3 0\n")
+    _, output, _ = cli("verify", "x.wcnf", "--factorization", "#1,#2;#3")
+    assert "term 1 {#2, #3} lies in no set" in output and "x0" not in output
+    assert cli("verify", "x.wcnf", "--factorization", "0,1;2")[1] == output
+
+
+def test_the_network_of_verify_has_the_accuracy_of_its_factorization():
+    f = pgeda.problems.ising(3)
+    found = pgeda.verify(f)
+    assert pgeda.structure_accuracy(found.network, f) == pgeda.structure_accuracy(found.factorization, f)
+
+
+def test_the_learners_of_a_comparison_share_one_em(monkeypatch):
+    frame = pgeda.sample(pgeda.problems.ising(2), 100, seed=1).astype(float)
+    frame.iloc[::5, 0] = math.nan
+    em = Mock(wraps=any_learner.network_from)
+    monkeypatch.setattr(any_learner, "network_from", em)
+    pgeda.compare(frame, repeats=2, learners=["independent", "chow_liu"])
+    assert em.call_count == 2

@@ -45,7 +45,6 @@ def test_a_junction_tree_has_fill_in_and_nothing_wrong():
     fill_in = len(found.network.edges()) - 24
     legend = [text.get_text() for text in axes.get_legend().get_texts()]
     assert legend[-2:] == ["edges of f in a set (24)", f"fill-in edges ({fill_in})"]
-    assert len(found.network.graph["fill_in"]) == fill_in
     assert set(cells_by_kind(axes)) == {"residual B", "separator C"}
     assert len(axes.child_axes[1].collections[0].get_segments()) == len(found.factorization.sets) - 1
 

@@ -25,7 +25,7 @@ from pgeda.inference.sampling.gibbs import MixingError
 from pgeda.inference.sampling.importance import Estimate, estimate_kl
 from pgeda.inference.sampling.independent import draw
 from pgeda.interop.coerce import Model, as_adf
-from pgeda.learning.incomplete.any_learner import learned_from
+from pgeda.learning.incomplete.any_learner import filling_network, learned_from
 from pgeda.models.adf import ADF
 from pgeda.models.cells import Markers
 from pgeda.models.frames import decode_rows, is_frame, observed_as
@@ -117,17 +117,18 @@ def _shuffled_rows(whole: Observations, rng: np.random.Generator) -> np.ndarray:
     return rng.permutation(points)
 
 
-def _warm_up(learner: Learner, rows: Observations) -> None:
+def _warm_up(learner: Learner, rows: Observations, network: Network | None) -> None:
     """Load a built-in learner's modules and kernels before its clock starts."""
     if learner.is_built_in:
         with contextlib.suppress(TooLargeError):
-            learned_from(rows.chosen(np.arange(min(rows.size, _WARM_UP_ROWS))), learner.learn, random_generator(0))
+            first_rows = rows.chosen(np.arange(min(rows.size, _WARM_UP_ROWS)))
+            learned_from(first_rows, learner.learn, random_generator(0), network)
 
 
-def _measured(learner: Learner, trial: _Trial, figure: str, seed: int) -> Row:
+def _measured(learner: Learner, trial: _Trial, network: Network | None, figure: str, seed: int) -> Row:
     started = time.perf_counter() - compile_seconds()
     try:
-        model, learning_note = learned_from(trial.rows, learner.learn, random_generator(seed))
+        model, learning_note = learned_from(trial.rows, learner.learn, random_generator(seed), network)
     except TooLargeError as error:
         return {figure: math.nan, "note": str(error)}
     seconds = time.perf_counter() - compile_seconds() - started
@@ -216,7 +217,8 @@ def compare(
         Whether to show a bar. By default a terminal or a notebook gets one.
     weights, bins, missing : optional
         For a table, as for `learn_bayesian_network`. All learners get the same bins, and whole rows: each is the
-        M step of structural EM, so it is called up to three times.
+        M step of structural EM, so it is called up to three times. One network, which no learner's `seconds` include,
+        fills the missing cells first.
 
     Returns
     -------
@@ -266,11 +268,13 @@ def compare(
     with progress_bar(progress, total, "models") as bar:
         for position, trial in enumerate(trials):
             estimate_seed = int(rng.integers(2**63))
+            is_whole = trial.rows.is_missing is None
+            network = None if is_whole else filling_network(trial.rows, random_generator(estimate_seed))
             for label, learner in chosen.items():
                 if position == 0:
-                    _warm_up(learner, trial.rows)
+                    _warm_up(learner, trial.rows, network)
                 names = {"size": trial.rows.size, "model": label, "repeat": trial.repeat}
-                rows.append(names | _measured(learner, trial, figure, estimate_seed))
+                rows.append(names | _measured(learner, trial, network, figure, estimate_seed))
                 bar.update()
     runs = pd.DataFrame(rows)
     return runs if each else summarized(runs)

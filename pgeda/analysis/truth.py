@@ -47,15 +47,8 @@ def as_compared(model: Structure | Factorization | Verification) -> Structure:
 
 def noted_fill_in(model: Structure, variables: Variables) -> Edges | None:
     """Edges that a factorization has on purpose, so that none is spurious. None for any other model."""
-    notes = getattr(model, "graph", {})
-    source = model if isinstance(model, Network) else notes.get(SOURCE_KEY)
-    if source is not None and source.is_factorization:
-        return model_edges(source, variables)
-    pairs = notes.get("fill_in")
-    if pairs is None:
-        return None
-    placed = ([variables.index(name) for name in pair] for pair in pairs)
-    return {(min(pair), max(pair)) for pair in placed}
+    source = model if isinstance(model, Network) else getattr(model, "graph", {}).get(SOURCE_KEY)
+    return model_edges(source, variables) if source is not None and source.is_factorization else None
 
 
 class Truth:

@@ -92,7 +92,8 @@ def log_likelihood(
     weights : column name or array, optional
         A count or a weight for each row.
     missing : list, optional
-        The cells that are missing besides NaN, as for `learn_bayesian_network`. A state of the model never is.
+        The cells that are missing besides NaN, as for `learn_bayesian_network`, and besides those that were named
+        in learning. A state of the model never is.
     estimate : bool
         Whether to estimate what is too wide for elimination, as `estimate_log_partition` does.
     seed : int, optional

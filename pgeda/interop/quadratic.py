@@ -147,6 +147,7 @@ def maxcut(graph: nx.Graph, weight: str | None = "weight") -> ADF:
     Returns
     -------
     ADF
+        A bit for each node, and a term for each edge.
 
     Examples
     --------

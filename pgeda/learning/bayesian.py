@@ -71,7 +71,7 @@ def learn_bayesian_network(
         and their number is the fifth root of the rows, from 2 to 8. Their names, such as "(17.5, 23]", are the states.
     missing : list, optional
         The cells that are missing besides NaN and "". By default they are "NA", "N/A", "?" and the like, unless they
-        are declared states.
+        are declared states. The model keeps those that you name, for new rows.
     kicks : int, optional
         The attempts to leave the local optimum; 0 gives a plain climb. By default they go on while they gain, up to a
         limit on work that is a few seconds for most tables. With `max_parents` there are 140 + n/2.

@@ -11,7 +11,6 @@ from itertools import chain, combinations
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from pgeda._core.checks import real_number
 from pgeda._core.limits import check_limit
@@ -26,6 +25,7 @@ from pgeda.models.variables import Variables
 if TYPE_CHECKING:
     import networkx as nx
     import pandas as pd
+    from numpy.typing import ArrayLike
     from pgmpy.models import FactorGraph
 
 

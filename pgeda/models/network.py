@@ -22,6 +22,7 @@ from pgeda._core.limits import MAX_TABLE_ENTRIES, check_limit
 from pgeda._core.pacing import interruptible
 from pgeda.models.adf import ADF, adf_over
 from pgeda.models.tables import Indicator, Table
+from pgeda.models.terms import build_terms
 from pgeda.models.variables import Variables
 
 # A table is the plainer form of a tree, but it grows exponentially with the parents. Past so many entries the tree
@@ -231,6 +232,13 @@ class Network:
 
     def adf_of(self, entries: np.ndarray, constant: float = 0.0) -> ADF:
         """The sum of one entry from each table."""
+        families = self.families
+        if not len(families.moves):  # The entries are already laid out as terms, and the ADF shares them.
+            children = np.arange(len(self.variables))
+            scope = np.insert(families.parents, families.parent_start[1:], children)
+            arities = np.diff(families.parent_start) + 1
+            terms = build_terms(self.variables.cardinalities, arities, scope, entries, constant=constant)
+            return ADF.from_terms(self.variables, terms)
         scopes: list[list[int]] = []
         tables: list[Table] = []
         for child, parents in enumerate(interruptible(self.parents)):

@@ -97,9 +97,11 @@ def check_terms(terms: Terms) -> None:
     if not terms.constant < math.inf:
         raise InputError(f"the constant must be finite or -inf, not {terms.constant}")
     if len(terms.values):
-        sizes = np.where(terms.values > -np.inf, np.abs(terms.values), 0.0) / _SAFE_UNIT
+        finite = terms.values if terms.values.min() > -np.inf else np.where(terms.values > -np.inf, terms.values, 0.0)
         check_deadline()
-        largest_sum = np.maximum.reduceat(sizes, terms.table_start[:-1]).sum()
+        starts = terms.table_start[:-1]
+        sizes = np.maximum(np.maximum.reduceat(finite, starts), -np.minimum.reduceat(finite, starts))
+        largest_sum = (sizes / _SAFE_UNIT).sum()
         if largest_sum > _LARGEST_SUM / _SAFE_UNIT:
             raise InputError("the terms can add up to more than a float holds; scale them down")
     check_deadline()

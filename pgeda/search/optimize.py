@@ -104,7 +104,8 @@ def maximize(
     Returns
     -------
     Result
-        After Ctrl-C, the result so far. Any other exception carries that as its attribute `result`.
+        The best point as `assignment` or `x`, its `value`, and the `archive` of evaluations. After Ctrl-C it is the
+        result so far. Any other exception carries that as its attribute `result`.
 
     Examples
     --------
@@ -173,6 +174,7 @@ def minimize(function: UserFunction, *arguments: Any, **options: Any) -> Result:
     Returns
     -------
     Result
+        As from `maximize`, with the values as the function gave them.
 
     Examples
     --------

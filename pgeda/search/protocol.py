@@ -154,4 +154,9 @@ class Search(Protocol):
 
 
 class Algorithm(Protocol):
+    """What `maximize` takes as `algorithm`, such as `Auto` or `LFDA`. It holds settings, and serves for many runs.
+
+    For an algorithm of your own, give `EDA` your learner, selection or replacement.
+    """
+
     def start(self, context: Context) -> Search: ...

@@ -56,6 +56,8 @@ class Course:
 class Result:
     """The best point that a run evaluated, and how the run went.
 
+    Start with `value` and `assignment`, or `x` without a `space`. `top`, `archive` and `effects` give tables.
+
     Attributes
     ----------
     proved : bool
@@ -154,6 +156,7 @@ class Result:
 
     @cached_property
     def flat_model(self) -> FlatModel:
+        """`model` before it becomes a pgmpy object, without the constraints. pgeda's functions take it too."""
         return flattened(self.course.model)
 
     @property

@@ -37,9 +37,11 @@ def reproduce(name: str, **options: Any) -> StudyResult:
     Returns
     -------
     StudyResult
+        Its tables and figures, as from `Study.run`.
 
     Examples
     --------
+    >>> from pgeda import reproduce
     >>> int(reproduce("sds", quick=True, workers=1).summary["runs"][0])
     3
     """

@@ -209,6 +209,7 @@ class StudyResult:
         Returns
         -------
         str
+            The table in that style.
 
         Examples
         --------

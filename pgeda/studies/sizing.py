@@ -65,11 +65,12 @@ def minimal_population(
     Returns
     -------
     int
+        The number of points in that population.
 
     Examples
     --------
-    >>> from pgeda.problems import onemax
-    >>> 2 < minimal_population(onemax(20), "umda", 20, runs=5) < 200
+    >>> from pgeda import minimal_population, problems
+    >>> 2 < minimal_population(problems.onemax(20), "umda", 20, runs=5) < 200
     True
     """
     real_number("failure_rate", failure_rate, 0, _HIGHEST_FAILURE_RATE)

@@ -16,7 +16,15 @@ _RESAMPLES_PER_BATCH = 100
 
 
 class Interval(NamedTuple):
-    """An estimate with the ends of its confidence interval."""
+    """An estimate with its confidence interval.
+
+    Attributes
+    ----------
+    value : float
+        The estimate.
+    low, high : float
+        The ends of the interval.
+    """
 
     value: float
     low: float
@@ -24,7 +32,15 @@ class Interval(NamedTuple):
 
 
 class RankTest(NamedTuple):
-    """`superiority` is the chance that a value of the first group is below one of the second, ties counting half."""
+    """What `rank_test` found.
+
+    Attributes
+    ----------
+    superiority : float
+        The chance that a value of the first group is below one of the second, ties counting half.
+    p_value : float
+        Of the hypothesis that the groups are alike.
+    """
 
     superiority: float
     p_value: float
@@ -47,6 +63,7 @@ def wilson_interval(successes: int, runs: int, confidence: float = 0.95) -> Inte
 
     Examples
     --------
+    >>> from pgeda import wilson_interval
     >>> [round(number, 2) for number in wilson_interval(18, 20)]
     [0.9, 0.7, 0.97]
     """
@@ -74,6 +91,7 @@ def bootstrap_interval(values: Sequence[float], confidence: float = 0.95, seed: 
 
     Examples
     --------
+    >>> from pgeda import bootstrap_interval
     >>> bootstrap_interval([1, 3])
     Interval(value=2.0, low=1.0, high=3.0)
     """
@@ -105,6 +123,7 @@ def scaling_exponent(sizes: Sequence[float], costs: Sequence[float], confidence:
 
     Examples
     --------
+    >>> from pgeda import scaling_exponent
     >>> round(scaling_exponent([10, 20, 40], [300, 1200, 4800]).value, 6)
     2.0
     """
@@ -130,6 +149,7 @@ def rank_test(first: Sequence[float], second: Sequence[float]) -> RankTest:
 
     Examples
     --------
+    >>> from pgeda import rank_test
     >>> rank_test([1, 2, 3], [4, 5, float("inf")]).superiority
     1.0
     """

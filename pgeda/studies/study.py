@@ -43,6 +43,7 @@ class Study(Case):
 
     Examples
     --------
+    >>> from pgeda import Study
     >>> study = Study(problems="onemax:10", algorithms="umda", settings={"population": [50, 100]}, runs=3)
     >>> len(study.run(workers=1).runs)
     6
@@ -75,12 +76,14 @@ class Study(Case):
         Returns
         -------
         Study
+            Ready to `run`.
 
         Examples
         --------
-        >>> from pgeda.studies.reproduction import study_file
-        >>> Study.read(study_file("sds")).kind
-        'optimize'
+        >>> import pathlib, pgeda
+        >>> _ = pathlib.Path("small.toml").write_text('problems = "onemax:10"')
+        >>> pgeda.Study.read("small.toml").title
+        'small'
         """
         with naming(path):
             keys = {"title": Path(path).stem} | read_toml(path) | {"folder": str(Path(path).resolve().parent)}
@@ -123,6 +126,7 @@ class Study(Case):
 
         Examples
         --------
+        >>> from pgeda import Study
         >>> result = Study(problems="onemax:10", runs=2).run(workers=1)
         >>> result.runs["value"].tolist(), result.reused
         ([10.0, 10.0], 0)

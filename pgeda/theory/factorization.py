@@ -136,6 +136,7 @@ def factorize(
     Returns
     -------
     Factorization
+        The sets in order, with their residuals and separators.
 
     Raises
     ------

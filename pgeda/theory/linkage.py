@@ -41,7 +41,15 @@ _MOST_SUCCESS = 1 - 1e-12
 
 @dataclass(frozen=True)
 class Linkage:
-    """Sets of variables, by position, and the evaluations spent to find them."""
+    """What `detect_linkage` found.
+
+    Attributes
+    ----------
+    sets : list of tuples
+        The variables that interact, by position.
+    evaluations : int
+        Those spent to find them.
+    """
 
     sets: list[tuple[int, ...]]
     evaluations: int
@@ -49,7 +57,19 @@ class Linkage:
 
 @dataclass(frozen=True)
 class Separation(Linkage):
-    """The blocks of a separable function, with the best point `x` as state indices, and its `value`."""
+    """What `separable_blocks` found.
+
+    Attributes
+    ----------
+    sets : list of tuples
+        The blocks, by position.
+    evaluations : int
+        Those spent on the blocks and on the best point.
+    x : ndarray or None
+        The best point as state indices, or None if a block was too large.
+    value : float or None
+        Its value.
+    """
 
     x: np.ndarray | None = field(compare=False)
     value: float | None

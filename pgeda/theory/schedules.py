@@ -40,7 +40,18 @@ class Boltzmann:
         return boltzmann_weights(values, 1 / self.step)
 
     def beta_step(self, values: np.ndarray) -> float:
-        """How far selection among these values raises beta."""
+        """How far selection among these values raises beta.
+
+        Parameters
+        ----------
+        values : ndarray
+            Those of a population.
+
+        Returns
+        -------
+        float
+            The step, whatever the values.
+        """
         return self.step
 
 
@@ -78,6 +89,17 @@ class SDS:
         return boltzmann_weights(values, temperature)
 
     def beta_step(self, values: np.ndarray) -> float:
-        """How far selection among these values raises beta. If all that are allowed are equal, it is 0."""
+        """How far selection among these values raises beta. If all that are allowed are equal, it is 0.
+
+        Parameters
+        ----------
+        values : ndarray
+            Those of a population.
+
+        Returns
+        -------
+        float
+            `c` over the values' standard deviation.
+        """
         _, spread = mean_and_spread(values)
         return self.c / spread if spread > 0 else 0.0

@@ -32,7 +32,7 @@ def named(function: ADF, members: Sequence[int]) -> tuple[Hashable, ...]:
 
 
 def in_braces(function: ADF, members: Sequence[int]) -> str:
-    words = [str(name) for name in named(function, members[:_SHOWN_VARIABLES])]
+    words = [function.convention.label(function.variables, variable) for variable in members[:_SHOWN_VARIABLES]]
     if len(members) > _SHOWN_VARIABLES:
         words.append("...")
     return "{" + ", ".join(words) + "}"

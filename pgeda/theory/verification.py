@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -151,11 +151,9 @@ class Verification:
 
     @cached_property
     def network(self) -> DiscreteBayesianNetwork:
-        """The factorization with the exact Boltzmann marginals, as a pgmpy network. `graph["fill_in"]` lists pairs."""
+        """The factorization with the exact Boltzmann marginals, as a pgmpy network."""
         flat, _ = self._projection
-        network = to_pgmpy(flat)
-        network.graph["fill_in"] = [named(self._function, pair) for pair in sorted(self.factorization.fill_in_edges)]
-        return network
+        return to_pgmpy(replace(flat, is_factorization=True))
 
     @property
     def kl(self) -> float:
@@ -268,8 +266,9 @@ class Verification:
         missed = self.missed_marginals
         line = f"{len(missed)} of {len(self.factorization.sets)}"
         if missed:
-            worst = max(missed, key=missed.__getitem__)
-            line += f"; the worst, of {worst}, is off by {missed[worst]:.3g}"
+            gaps = self.errors["equation 12"]
+            worst = in_braces(self._function, self.factorization.sets[gaps.argmax()])
+            line += f"; the worst, of {worst}, is off by {gaps.max():.3g}"
         return line
 
     def structure_report(self) -> str:
@@ -348,6 +347,7 @@ def verify(
     Returns
     -------
     Verification
+        Whether it `is_exact`, the `reasons` if not, and its `kl`. Printing it gives a report.
 
     Examples
     --------

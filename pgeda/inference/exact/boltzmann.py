@@ -33,7 +33,17 @@ Evidence: TypeAlias = Mapping[Hashable, Hashable] | Mapping[str, Hashable] | Map
 
 
 class Cumulants(NamedTuple):
-    """Of f under a distribution. The third is the third central moment; the fourth is M4 - 3 variance^2."""
+    """The first four cumulants of f under a distribution.
+
+    Attributes
+    ----------
+    mean, variance : float
+        Of f.
+    third : float
+        The third central moment.
+    fourth : float
+        The fourth central moment, less three times the squared variance.
+    """
 
     mean: float
     variance: float
@@ -42,7 +52,15 @@ class Cumulants(NamedTuple):
 
 
 class Maximum(NamedTuple):
-    """The largest value, and a point (state indices) that attains it; None if every point is forbidden."""
+    """The largest value of a function, and a point that attains it.
+
+    Attributes
+    ----------
+    value : float
+        The maximum.
+    x : ndarray or None
+        The point as state indices, or None if every point is forbidden.
+    """
 
     value: float
     x: np.ndarray | None
@@ -142,6 +160,7 @@ class Exact:
         Returns
         -------
         Exact
+            The distribution at that beta.
 
         Examples
         --------

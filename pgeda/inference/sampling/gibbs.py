@@ -269,6 +269,7 @@ def gibbs(
     Returns
     -------
     GibbsRun
+        The draws of each chain, and whether the chains agree.
 
     Raises
     ------

@@ -53,9 +53,14 @@ def are_written_out(observations: Observations) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """What a learner receives. Whole weights are stored as copies of the points, with `weights` None.
+    """The selected points, as the learner of an `EDA` receives them.
 
-    `effective_share` times the total weight is the effective sample size. After selection it is sum(w) / sum(w^2).
+    Attributes
+    ----------
+    weights : ndarray or None
+        One for each point. Whole weights are stored as copies of the points, and this is then None.
+    effective_share : float
+        Times the total weight, it is the effective sample size. After selection it is sum(w) / sum(w^2).
     """
 
     variables: Variables

@@ -37,6 +37,7 @@ from pgeda.learning.factor_graphs.distributions import (
 )
 from pgeda.learning.factor_graphs.entropies import JointEntropies
 from pgeda.models.adf import ADF, adf_over
+from pgeda.models.terms import incidence, select_terms
 
 if TYPE_CHECKING:
     from pgmpy.factors.discrete import DiscreteFactor
@@ -231,8 +232,16 @@ def hammersley_clifford(distribution: Model, base: Assignment | None = None, for
     parts = {part for scope in function.scopes for part in parts_of(sorted(scope))}
     scopes = [list(part) for part in sorted(parts)]
     tables = []
+    near = incidence(function.terms)
     for scope in scopes:
-        blanket = true_blanket(function, scope) if form == "local" else None
-        tables.append(log_canonical_factor(function, scope, base_states, blanket))
+        if form == "global":
+            tables.append(log_canonical_factor(function, scope, base_states, None))
+            continue
+        # Given the blanket, only the terms that meet the scope matter.
+        meeting = np.unique(
+            np.concatenate([near.term[near.start[member] : near.start[member + 1]] for member in scope])
+        )
+        local = ADF.from_terms(function.variables, select_terms(function.terms, meeting))
+        tables.append(log_canonical_factor(local, scope, base_states, true_blanket(local, scope)))
     log_base_probability = function(base_states) - Exact(function).log_partition
     return adf_over(function.variables, scopes, tables, log_base_probability)

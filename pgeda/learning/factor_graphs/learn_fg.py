@@ -207,7 +207,7 @@ class LearnFG:
         Returns
         -------
         DataFrame
-            The columns are `scope`, `blanket`, `entropy`, `largest_log` (the factor's largest |ln g|) and `kept`.
+            The columns are `scope`, `blanket`, `entropy`, `largest_log` (the factor's largest `|ln g|`) and `kept`.
 
         Examples
         --------

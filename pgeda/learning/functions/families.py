@@ -5,6 +5,8 @@ mean value of the points that share the states of the variable and its parents, 
 parents' states. By least squares, all entries are fitted together.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np

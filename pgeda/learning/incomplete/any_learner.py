@@ -23,11 +23,24 @@ _TOLERATED_WEAKENING = 0.05  # Of a tie that the network lacks.
 Outcome = TypeVar("Outcome", bound=tuple)
 
 
-def learned_from(observations: Observations, learn: Callable[[Sample], Outcome], rng: np.random.Generator) -> Outcome:
-    """The outcome of a learner for whole rows, whether or not cells are missing. Its first item is the model."""
+def filling_network(observations: Observations, rng: np.random.Generator) -> Network:
+    return network_from(observations, partial(learn_network, max_parents=None), rng)
+
+
+def learned_from(
+    observations: Observations,
+    learn: Callable[[Sample], Outcome],
+    rng: np.random.Generator,
+    network: Network | None = None,
+) -> Outcome:
+    """The outcome of a learner for whole rows, whether or not cells are missing. Its first item is the model.
+
+    Several learners can share one `filling_network` as their `network`.
+    """
     if observations.is_missing is None:
         return learn(Sample.of_observations(observations))
-    network = network_from(observations, partial(learn_network, max_parents=None), rng)
+    if network is None:
+        network = filling_network(observations, rng)
     is_in_network = SetIndex([[*parents, child] for child, parents in enumerate(network.parents)]).covers
     # One copy: a learner that holds rows out would find the other copies among them.
     completion = Completion(observations, 1, rng)

@@ -65,6 +65,7 @@ def structure(
     Returns
     -------
     Axes
+        Those drawn on.
 
     Examples
     --------
@@ -124,6 +125,7 @@ def edge_matrix(generations: Sequence[Generation], f: Structure, axes: Axes | No
     Returns
     -------
     Axes
+        Those drawn on.
 
     Examples
     --------

@@ -38,6 +38,7 @@ def convergence(result: Result, axes: Axes | None = None) -> Axes:
     Returns
     -------
     Axes
+        Those drawn on.
 
     Examples
     --------
@@ -91,6 +92,7 @@ def accuracy(
     Returns
     -------
     Axes
+        Those drawn on.
 
     Raises
     ------
@@ -134,6 +136,7 @@ def selection_copies(selections: Sequence[Selection] | None = None, size: int = 
     Returns
     -------
     Axes
+        Those drawn on.
 
     Examples
     --------

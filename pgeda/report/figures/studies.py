@@ -40,7 +40,7 @@ def lines(
     Parameters
     ----------
     table : DataFrame
-        If it has the columns `y`_low and `y`_high, each line gets a band between them.
+        If it has the columns `<y>_low` and `<y>_high`, each line gets a band between them.
     x, y : str
         The columns to draw.
     by : list of str
@@ -55,6 +55,7 @@ def lines(
     Returns
     -------
     Axes
+        Those drawn on.
 
     Examples
     --------
@@ -133,6 +134,7 @@ def kl_against_size(table: pd.DataFrame, axes: Axes | None = None, by: Sequence[
     Returns
     -------
     Axes
+        Those drawn on.
 
     Examples
     --------
@@ -160,6 +162,7 @@ def learners(table: pd.DataFrame, axes: Axes | None = None) -> Axes:
     Returns
     -------
     Axes
+        Those drawn on.
 
     Examples
     --------

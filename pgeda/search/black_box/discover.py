@@ -107,6 +107,7 @@ def discover(
     Returns
     -------
     Discovery
+        The `adf`, or the `reason` why there is none, and the `evaluations` spent.
 
     Examples
     --------

@@ -55,7 +55,7 @@ class EDA(Loop):
     max_generations : int, optional
         A run ends after so many generations.
     learner : callable
-        Takes (sample, rng), and returns a pgmpy model or an ADF. The sample has `.frame`, `.x` and `.weights`,
+        Takes (sample, rng), and returns a pgmpy model or an ADF. The `Sample` has `frame`, `x` and `weights`,
         which is None where the selection gave whole copies.
 
     Examples

@@ -10,7 +10,17 @@ from pgeda._core.arrays import take
 
 
 class Population(NamedTuple):
-    """Points, variable-major, with their values. `estimated` marks the values that came from a surrogate."""
+    """Points with their values, as a replacement receives them.
+
+    Attributes
+    ----------
+    points : ndarray
+        State indices, with a column for each point. `x` has a row for each.
+    values : ndarray
+        One for each point. Larger is better, also under `minimize`.
+    estimated : ndarray of bool
+        Which values came from a surrogate.
+    """
 
     points: np.ndarray
     values: np.ndarray

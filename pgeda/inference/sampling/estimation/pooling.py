@@ -39,7 +39,14 @@ _BISECTIONS = 60  # As many as a float has bits.
 class Estimate(NamedTuple):
     """An estimate with its standard error, and the same from a run in reverse.
 
-    For ln Z `value` tends to be too low and `reverse` too high. The error draws on both runs, and is 0 if exact.
+    Attributes
+    ----------
+    value : float
+        The estimate. For ln Z it tends to be too low.
+    standard_error : float
+        It draws on both runs, and is 0 if the value is exact.
+    reverse : float
+        From the run in reverse. For ln Z it tends to be too high.
     """
 
     value: float

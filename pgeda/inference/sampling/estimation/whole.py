@@ -19,7 +19,15 @@ _SWEEPS_PER_DRAW = 4
 
 
 class Probabilities(NamedTuple):
-    """The estimated probability of each state, and its standard error, which is 0 where it is exact."""
+    """The estimated probabilities of a variable's states.
+
+    Attributes
+    ----------
+    value : ndarray
+        One for each state.
+    standard_error : ndarray
+        Of each. It is 0 where the value is exact.
+    """
 
     value: np.ndarray
     standard_error: np.ndarray
