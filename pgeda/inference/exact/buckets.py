@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pgeda._core.arrays import offsets, run_positions
-from pgeda._core.compiled import inner, kernel
+from pgeda._core.compiled import kernel, shared
 
 _MOST_LANES = 512  # A binary variable's block is then 8 kB, and stays in the first-level cache.
 
@@ -150,7 +150,7 @@ def _find_entries(buckets: Buckets, layout: Layout) -> None:
             lanes_used += step["lanes"]
 
 
-@inner
+@shared
 def sum_inputs(layout: Layout, index: int, block: int, arena: np.ndarray, start: np.ndarray, table: np.ndarray) -> None:
     """Write one block of the table of step `index`, a state after the other. Factor f begins at arena[start[f]]."""
     steps, readings, origins, lane_offsets = layout
