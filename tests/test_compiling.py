@@ -119,3 +119,37 @@ def test_the_garbage_collector_rests_while_compiling_and_is_left_as_it_was(is_co
         assert (seen, gc.isenabled()) == ({False}, is_collecting)
     finally:
         gc.enable()
+
+
+def _copy_entries(source, target, rows, columns):
+    for row in rows:
+        for column in columns:
+            target[row, column] = source[row, column] + source[-1, 0]
+            target[0][column] = source[row][column]
+
+
+_compiled_copy = kernel(_copy_entries)
+
+
+@pytest.mark.parametrize(
+    ("layout", "number", "index"),
+    [(np.ascontiguousarray, np.uint8, np.int8), (np.asfortranarray, float, np.uint32), (np.fliplr, np.int32, np.int64)],
+)
+def test_indexing_agrees_with_numpy(layout, number, index):
+    rng = np.random.default_rng(0)
+    source = layout(rng.integers(100, size=(4, 7)).astype(number))
+    least = -4 if np.iinfo(index).min else 0
+    rows, columns = rng.integers(least, 4, size=(2, 6)).astype(index)
+    expected = layout(np.zeros((4, 7), np.float32))
+    found = layout(np.zeros((4, 7), np.float32))
+    _copy_entries(source, expected, rows, columns)
+    _compiled_copy(source, found, rows, columns)
+    assert found.any()
+    assert found.tolist() == expected.tolist()
+
+
+def test_a_command_flushes_the_file_that_its_objective_left_open(tmp_path):
+    (tmp_path / "f.py").write_text("log = open('log.txt', 'w')\ndef f(x):\n    log.write('.')\n    return x.sum()\n")
+    arguments = ["solve", "f.py:f", "--n", "8", "--algorithm", "random", "--max-evaluations", "5"]
+    subprocess.run([sys.executable, "-m", "pgeda", *arguments], cwd=tmp_path, check=True, capture_output=True)
+    assert (tmp_path / "log.txt").read_text() == "....."

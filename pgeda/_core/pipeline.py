@@ -17,12 +17,10 @@ from numba.core import typed_passes, untyped_passes
 from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler, Flags
-from numba.core.compiler_machinery import register_pass
 from numba.core.dispatcher import Dispatcher
-from numba.core.ir_utils import build_definitions
-from numba.core.lowering import Lower
 from numba.core.runtime import rtsys
 
+from pgeda._core.lowering import KernelLowering
 from pgeda._core.version import __version__
 
 _BRIDGE_PREFIX = "_ZN7cpython"  # Of the function that unpacks the Python arguments.
@@ -95,26 +93,6 @@ class _InnerCode(_KernelCode):
         super()._finalize_final_module()
 
 
-class _Lower(Lower):
-    """Writes less code. A tuple of arrays is some hundred numbers, and each load or store of it moves them all."""
-
-    def _find_singly_assigned_variable(self) -> None:
-        """The variables that need no place on the stack. numba leaves out the arguments."""
-        super()._find_singly_assigned_variable()
-        definitions = build_definitions(self.blocks)
-        self._singly_assigned_vars |= {name for name in self.func_ir.arg_names if len(definitions[name]) == 1}
-
-    def delvar(self, name: str) -> None:
-        if self.context.enable_nrt:  # Otherwise there is no reference to give up.
-            super().delvar(name)
-
-
-@register_pass(mutates_CFG=True, analysis_only=False)
-class _Lowering(typed_passes.NativeLowering):
-    _name = "pgeda_lowering"
-    lowering_class = _Lower
-
-
 class _Flags(Flags):
     def values(self) -> dict[str, Any]:
         """Those that are set. Type inference compares flags at each operator, and would list every default."""
@@ -134,7 +112,7 @@ class KernelCompiler(Compiler):
 
         (pipeline,) = super().define_pipelines()
         pipeline.passes = [
-            (_Lowering if step is typed_passes.NativeLowering else step, title)
+            (KernelLowering if step is typed_passes.NativeLowering else step, title)
             for step, title in pipeline.passes
             if step not in _IDLE_PASSES
         ]

@@ -91,6 +91,13 @@ def run(arguments: list[str]) -> int:
     return TERMINATED if terminated.is_set() else status
 
 
+def _skip_last_collections() -> None:
+    """Collecting numba's objects at exit takes up to a second. After users' code it is needed, to flush their files."""
+    user_code = sys.modules.get("pgeda.io.user_code")
+    if user_code is None or not user_code.LATEST_LOADS:
+        gc.freeze()
+
+
 def main() -> None:
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     status = run(sys.argv[1:])
@@ -100,4 +107,5 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), STDOUT)
     else:  # The buffers of an objective's C code, and its exit handlers, write only as the process ends.
         os.dup2(STDERR, STDOUT)
+    _skip_last_collections()
     sys.exit(status)

@@ -5,6 +5,7 @@ Python keeps one module for each name, and keeps it for good. A study may name t
 of their files, and they are in `sys.modules` only while that load is active.
 """
 
+import atexit
 import hashlib
 import importlib
 import importlib.util
@@ -27,6 +28,15 @@ _LIBRARY_FOLDERS = (
     Path(__file__).resolve().parents[1],
 )
 _NEVER_SHADOWED = sys.stdlib_module_names | {"__main__", "pgeda"}
+
+LATEST_LOADS: dict[str, dict[str, ModuleType]] = {}  # The modules of each function that was loaded, by its place.
+
+
+@atexit.register
+def _hand_back_modules() -> None:
+    """Let Python close them as it ends. Left to the garbage collector, their open files would lose what is buffered."""
+    for place, modules in LATEST_LOADS.items():
+        sys.modules.update({f"{place}:{name}": module for name, module in modules.items()})
 
 
 @cache
@@ -113,6 +123,7 @@ class UserCode:
         importlib.invalidate_caches()
         self.sources: dict[str, str] = {}
         self._home = str(Path(folder if file is None else file.parent).resolve())
+        self._place = f"{self._home}:{spec}"
         self._neighbours = {found.name for found in pkgutil.iter_modules([self._home])} - _NEVER_SHADOWED
         self._modules: dict[str, ModuleType] = {}
         # `find_spec` puts the neighbours first. The folder is on the path for the processes that the function starts.
@@ -169,6 +180,7 @@ class UserCode:
         finally:
             sys.meta_path.remove(self)
             self._modules = _remove_users_packages(sys.modules.keys() - outer_names)
+            LATEST_LOADS[self._place] = self._modules
             self._search_path = sys.path[:]
             sys.path[:] = outer_path
             sys.modules.update(hidden)
