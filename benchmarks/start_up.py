@@ -1,6 +1,6 @@
 """The first run of each main job, with an empty cache, and later runs. Median wall seconds.
 
-Usage: start_up.py [CHECKOUT]. With another checkout of pgeda, such as the last release, the two take turns.
+Usage: start_up.py [CHECKOUT]. With a checkout of version 0.1.0, the two take turns.
 """
 
 import os
@@ -57,6 +57,8 @@ def main(*others):
     checkouts = [HERE, *(Path(other).resolve() for other in others)]
     with tempfile.TemporaryDirectory() as folder:
         seconds(["-m", "pgeda", "sample", "ising:5", "--seed", 1, "-o", "table.csv"], HERE, folder, folder)
+        titles = ["job", "first run", *["0.1.0"] * len(others), "later runs", *["0.1.0"] * len(others)]
+        print("|", " | ".join(titles), "|\n" + "|---" * len(titles) + "|")
         for job, arguments in JOBS.items():
             print("|", " | ".join([job, *first_and_later(arguments, checkouts, folder)]), "|", flush=True)
 
