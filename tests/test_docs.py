@@ -71,7 +71,8 @@ def test_the_commands_of_the_guide_run(cli):
     plate = pd.read_csv("results.csv")
     plate["value"] = plate.apply(runpy.run_path("trial.py")["growth"], axis=1)
     plate.to_csv("results.csv", index=False)
-    assert "96 measured" in cli(*next_plate[: next_plate.index(">>")])[2]
+    assert "96 measured" in cli(*next_plate)[2]
+    assert len(pd.read_csv("results.csv")) == 192
 
     solve[solve.index("--workers") + 1] = "1"  # Processes are slow to start, and have their own tests.
     assert "hepes" in cli(*solve)[1]

@@ -157,7 +157,7 @@ def test_results_read_the_same_however_they_were_saved(suggest, text):
     Path("clean.csv").write_text(RESULTS)
     Path("saved.csv").write_text(text, newline="")
     assert suggest("saved.csv") == suggest("clean.csv")
-    assert "3 measured, 1 of them failed, 0 pending; the best is 2.75" in suggest("saved.csv")[2]
+    assert "3 measured, 1 of them failed, 0 pending; the highest is 2.75" in suggest("saved.csv")[2]
 
 
 @pytest.mark.parametrize(
@@ -225,7 +225,7 @@ def test_appended_suggestions_take_the_files_own_layout(suggest):
     command = [sys.executable, "-m", "pgeda", "suggest", "results.csv", "--space", "space.toml", "-n", "5"]
     with Path("results.csv").open("a") as results:
         subprocess.run(command, stdout=results, check=True)
-    assert "1 measured, 0 of them failed, 5 pending; the best is 1.5" in suggest("results.csv")[2]
+    assert "1 measured, 0 of them failed, 5 pending; the highest is 1.5" in suggest("results.csv")[2]
     assert "." not in Path("results.csv").read_text()
 
 

@@ -33,6 +33,11 @@ _NO_ANSWER = 1  # The exit status when there is neither a point nor a proof that
 _MOST_STATES_SHOWN = 2000  # About a screenful.
 _ADVICE = {"stalled": "; --max-seconds searches on"}
 
+Constraint = Annotated[
+    list[str] | None,
+    Option(help="file.py:function, which takes a point and returns whether it is allowed. It may be repeated."),
+]
+
 
 def solve(
     context: Context,
@@ -55,6 +60,7 @@ def solve(
     instance: Instance = None,
     evidence: Evidence = None,
     space: Annotated[Path | None, Option(help="A function's variables, in TOML. It then gets a dict.")] = None,
+    constraint: Constraint = None,
     n: Annotated[int | None, Option("--n", help="The number of variables of a function.")] = None,
     cardinalities: Annotated[
         str | None, Option(help="A function's number of states: one for all, or a list with commas.")
@@ -69,7 +75,7 @@ def solve(
     """Find the best point of a problem."""
     from concurrent.futures import BrokenExecutor
 
-    from pgeda.io.spaces import read_space
+    from pgeda.io.spaces import read_space_file
     from pgeda.io.user_code import named_function
     from pgeda.models.adf import ADF
     from pgeda.models.convention import Convention
@@ -93,9 +99,10 @@ def solve(
             named = stack.enter_context(named_function(problem))
             function = named.code.function if isinstance(named.code.function, ADF) else named
             options["cardinalities"] = _cardinalities(cardinalities)
-            options["space"] = None if space is None else read_space(space)
             options["vectorized"] = vectorized
             options["sense"] = (sense or "max").lower()
+            if space is not None:
+                options["space"], options["sense"] = read_space_file(space, sense)
             convention = Convention(options["sense"], f"what {problem} returns")
         else:
             if space or cardinalities or vectorized:
@@ -106,6 +113,7 @@ def solve(
             convention = function.convention
             if target is not None:
                 target = function.file_value(target)
+        options["constraints"] = load_constraints(constraint, stack)
         if report:
             from pgeda.report.explorer.recorder import RunRecorder
 
@@ -139,6 +147,16 @@ def solve(
         raise Exit(INTERRUPTED)
     if not result.feasible and result.stop_reason != "infeasible":
         raise Exit(_NO_ANSWER)
+
+
+def load_constraints(specs: list[str] | None, stack: ExitStack) -> list[Callable[..., Any]]:
+    """The functions that --constraint names. They can be called until `stack` is closed."""
+    from pgeda.io.user_code import named_function
+
+    for spec in specs or []:
+        if ":" not in spec:
+            raise InputError(f"--constraint names a function, as in rules.py:is_allowed, and {spec!r} does not")
+    return [stack.enter_context(named_function(spec)) for spec in specs or []]
 
 
 def _cardinalities(text: str | None) -> int | list[int] | None:

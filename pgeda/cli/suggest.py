@@ -2,14 +2,19 @@
 
 import os
 import sys
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from pgeda._core.errors import InputError
-from pgeda.cli.processes import STDOUT
+from pgeda.cli.processes import STDOUT, output_to_stderr
 from pgeda.cli.shared import Seed, check_outputs
+from pgeda.cli.solve import Constraint, load_constraints
+
+if TYPE_CHECKING:
+    from pgeda.search.result import Result
 
 
 def suggest(
@@ -18,46 +23,81 @@ def suggest(
         Path | None, Argument(help="A CSV file with the variables and a column 'value'. Leave it out at first.")
     ] = None,
     count: Annotated[int, Option("--count", "-n", min=1, help="The number of points.")] = 8,
-    sense: Annotated[str, Option(help="max or min.")] = "max",
+    append: Annotated[bool, Option("--append", help="Add the points to the results, in their layout.")] = False,
+    constraint: Constraint = None,
+    sense: Annotated[str | None, Option(help="max or min, if the space file does not say. By default max.")] = None,
     algorithm: Annotated[str, Option(help="As for solve.")] = "auto",
     seed: Seed = None,
     output: Annotated[Path | None, Option("--output", "-o", help="A new CSV file; by default it is printed.")] = None,
 ) -> None:
-    """Print the next points to measure, as CSV with an empty column for their values."""
+    """Print the next points to measure, as CSV with an empty column for their values.
+
+    The space file says what to seek, and has a line for each variable. Both ends of a range are included.
+
+    \b
+      sense = "min"
+      buffer = ["tris", "hepes"]
+      flask = { ordered = ["S", "M", "L"] }
+      hours = { integers = [2, 24], step = 2 }
+      dose = { real = [0.01, 10], log = true }
+    """
     from pgeda.io.measurements import format_more_rows, read_measurements
-    from pgeda.io.spaces import read_space
+    from pgeda.io.spaces import read_space_file
     from pgeda.io.tables import format_csv
-    from pgeda.io.writing import write_text
+    from pgeda.io.text import is_compressed
+    from pgeda.io.writing import check_destination, is_stream, write_text
     from pgeda.models.space import NamedSpace
     from pgeda.search.suggesting import suggestions
 
     check_outputs([space, results], output)
-    named = NamedSpace(read_space(space))
+    variables, sense = read_space_file(space, sense)
+    named = NamedSpace(variables)
+    if append:
+        if results is None or output is not None:
+            raise InputError("--append adds to the results, so name that file and no --output; -o starts a new one")
+        if is_compressed(results) or is_stream(results):
+            raise InputError(f"--append needs a plain file, not {results}")
+        check_destination(results)
     if results is not None and not results.exists():
-        raise InputError(f"there is no file {results}; for the first batch, leave it out")
+        raise InputError(f"there is no file {results}; for the first batch, leave it out and write it with -o")
     measured = None if results is None else read_measurements(results, named)
     if output is not None and output.is_file() and output.stat().st_size:
         raise InputError(f"{output} exists, and may hold measurements; choose another file to write")
-    points, result = suggestions(named, measured, count, algorithm, sense.lower(), seed)
+    with ExitStack() as stack:
+        stack.enter_context(output_to_stderr())
+        constraints = load_constraints(constraint, stack)
+        points, result = suggestions(named, measured, count, algorithm, sense, seed, constraints)
     text = format_csv(named.frame(points).assign(value=""))
-    if output is None and results is not None and measured is not None and _is_standard_output(results):
-        ends_in_a_line = not results.read_bytes().endswith((b"\n", b"\r"))
-        print("\n" if ends_in_a_line else "", format_more_rows(points, named, measured.layout), sep="", end="")
+    if output is None and results is not None and measured is not None and (append or _is_standard_output(results)):
+        _append(results, format_more_rows(points, named, measured.layout))
+        print(f"pgeda: {points.size} points were added to {results}", file=sys.stderr)
     elif output is None:
         sys.stdout.write(text)
     else:
         write_text(output, text)
 
     if measured is not None:
-        best = f"; the best is {result.value:.12g}" if result.feasible else ""
-        if result.standard_error:
-            best = (
-                f"; replicates differ, and the best is estimated at {result.value:.4g} +- {result.standard_error:.2g}"
-            )
         counts = f"{len(measured.values)} measured, {result.failures} of them failed, {measured.pending.size} pending"
-        print(f"pgeda: {counts}{best}", file=sys.stderr)
+        print(f"pgeda: {counts}{_best_text(result, sense)}", file=sys.stderr)
     if points.size < count:
         print(f"pgeda: the search has only {points.size} more points to suggest", file=sys.stderr)
+
+
+def _append(path: Path, rows: str) -> None:
+    ends_in_a_line = not path.read_bytes().endswith((b"\n", b"\r"))
+    with path.open("a", encoding="utf-8") as file:
+        file.write("\n" + rows if ends_in_a_line else rows)
+
+
+def _best_text(result: "Result", sense: str) -> str:
+    if not result.feasible:
+        return ""
+    extreme = "the highest" if sense == "max" else "the lowest"
+    point = ", ".join(f"{name}={state}" for name, state in result.assignment.items())
+    if result.standard_error:
+        estimate = f"{result.value:.4g} +- {result.standard_error:.2g}"
+        return f"; replicates differ, and {extreme} is estimated at {estimate}, at {point}"
+    return f"; {extreme} is {result.value:.12g}, at {point}"
 
 
 def _is_standard_output(path: Path) -> bool:

@@ -30,9 +30,13 @@ class Line(NamedTuple):
 
 
 class Contents(NamedTuple):
-    """A file's rows. `generations` has -1 for none. `is_current` is False if rows cannot be added to it as it is."""
+    """A file's rows. `generations` has -1 for none. `is_current` is False if rows cannot be added to it as it is.
+
+    `sense` is None if the file does not say, as in version 1.
+    """
 
     seed: int
+    sense: str | None
     points: Points
     values: np.ndarray
     origins: np.ndarray
@@ -51,8 +55,9 @@ def _variables(space: Space) -> dict[str, list[Any]]:
     return {"cardinalities": space.variables.cardinalities.tolist()}
 
 
-def format_header(space: Space, seed: int) -> str:
-    return _COMPACT.encode({"format": FORMAT, "version": VERSION, "seed": seed} | _variables(space)) + "\n"
+def format_header(space: Space, seed: int, sense: str | None) -> str:
+    header = {"format": FORMAT, "version": VERSION, "seed": seed, "sense": sense}
+    return _COMPACT.encode(header | _variables(space)) + "\n"
 
 
 def format_rows(
@@ -81,6 +86,8 @@ def _header(line: bytes, space: Space) -> dict[str, Any]:
         raise InputError("this is not a pgeda checkpoint; choose another file name")
     if header.get("version") not in (1, VERSION):
         raise InputError(f"the checkpoint has version {header.get('version')}, and this pgeda reads up to {VERSION}")
+    if header.get("sense") not in ("max", "min", None):
+        raise InputError(f"line 1 is damaged: the sense is {header['sense']!r}")
     stored_names = header.get("names")
     if stored_names is None:
         sizes = space.variables.cardinalities.tolist()
@@ -161,4 +168,4 @@ def read_checkpoint(path: Path, space: Space) -> Contents:
         parts.append(_encoded(rows, numbers, header, space))
     is_current = header["version"] == VERSION and header.items() >= _variables(space).items() and text.endswith(b"\n")
     columns = np.array(values, np.float64), np.array(origins, np.int64), np.array(generations, np.int64)
-    return Contents(header["seed"], Points.joined(parts), *columns, is_current)
+    return Contents(header["seed"], header.get("sense"), Points.joined(parts), *columns, is_current)

@@ -49,15 +49,16 @@ def read_measurements(path: PathLike, space: NamedSpace) -> Measurements:
     with naming(path):
         separator, header, rows = _table(read_text(path), wanted)
         columns = [_column_of(name, header) for name in wanted]
+        statuses = _statuses(header, rows, columns)
         rows = [_picked(row, columns, len(header.cells)) for row in rows]
         layout = Layout(separator, len(header.cells), columns, _has_decimal_commas(rows, separator, space))
         points = []
         values = []
-        for line, (*cells, value) in rows:
+        for (line, (*cells, value)), status in zip(rows, statuses):
             try:
                 states = [_state(cell, option, layout.has_decimal_commas) for option, cell in zip(space.options, cells)]
                 points.append(dict(zip(space.variables.names, states)))
-                values.append(_value(value, layout.has_decimal_commas))
+                values.append(_value(value or status, layout.has_decimal_commas))
             except InputError as error:
                 raise InputError(f"line {line}: {error}") from None
         encoded = space.encode_rows(points, (f"line {row.line}" for row in rows))
@@ -77,6 +78,13 @@ def format_more_rows(points: Points, space: NamedSpace, layout: Layout) -> str:
             cells[column] = str(state).replace(".", ",") if is_decimal else str(as_text(state))
         writer.writerow(cells)
     return text.getvalue()
+
+
+def _statuses(header: Row, rows: list[Row], taken: list[int]) -> list[str]:
+    """For each row, what a column `status` says in place of a value. An archive leaves a failure's value empty."""
+    columns = [column for column, cell in enumerate(header.cells) if folded(cell) == "status" and column not in taken]
+    words = ([folded(row.cells[column]) for column in columns if column < len(row.cells)] for row in rows)
+    return [next((word for word in own if word in ("failed", _FORBIDDEN)), "") for own in words]
 
 
 def _picked(row: Row, columns: list[int], width: int) -> Row:

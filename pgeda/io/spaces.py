@@ -1,16 +1,24 @@
 """A named space as a TOML file (docs/formats.md)."""
 
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, NamedTuple
 
-from pgeda._core.checks import whole_number
+from pgeda._core.checks import one_of, whole_number
 from pgeda._core.errors import InputError
 from pgeda.io.text import PathLike, naming, read_toml
 from pgeda.models.options import Ordered, Real
 from pgeda.models.space import NamedSpace
 
 _KEYS = {"ordered": set(), "integers": {"step"}, "real": {"log", "steps"}}
-_FORMS = 'a list such as ["a", "b"], { ordered = [...] }, { integers = [LOW, HIGH] } or { real = [LOW, HIGH] }'
+_FORMS = (
+    'a list such as ["a", "b"], { ordered = [...] }, { integers = [LOW, HIGH] }, { real = [LOW, HIGH] } '
+    "or { real = [LOW, HIGH], log = true }"
+)
+
+
+class SpaceFile(NamedTuple):
+    variables: dict[Hashable, object]
+    sense: str
 
 
 def read_space(path: PathLike) -> dict[Hashable, object]:
@@ -20,6 +28,7 @@ def read_space(path: PathLike) -> dict[Hashable, object]:
     ----------
     path : path
         Each key is a variable: a list of categories, or a table with `ordered`, `integers` or `real`.
+        A line `sense = "min"` is for the command line, and is not part of the space.
 
     Returns
     -------
@@ -33,15 +42,33 @@ def read_space(path: PathLike) -> dict[Hashable, object]:
     >>> pgeda.read_space("space.toml")
     {'buffer': ['tris', 'hepes'], 'hours': range(1, 9)}
     """
+    return read_space_file(path).variables
+
+
+def read_space_file(path: PathLike, sense: str | None = None) -> SpaceFile:
+    """`sense` is that of the command line, which must not contradict the file's."""
     with naming(path):
-        space: dict[Hashable, object] = {}
-        for name, entry in read_toml(path).items():
+        entries = read_toml(path)
+        sense = sense and sense.lower()
+        if isinstance(entries.get("sense"), str):  # No variable is a bare word, so one may still have this name.
+            stated = entries.pop("sense").lower()
+            one_of("sense", stated, ["max", "min"])
+            if sense not in (None, stated):
+                raise InputError(f'the file has sense = "{stated}", and the command has --sense {sense}')
+            sense = stated
+        variables: dict[Hashable, object] = {}
+        for name, entry in entries.items():
+            if name.lower() in ("constraint", "constraints"):
+                raise InputError(
+                    f"{name}: a space file holds no constraints. Write a function that says whether a point is "
+                    "allowed, and pass --constraint file.py:function. If this is a variable, rename it"
+                )
             try:
-                space[name] = _kind(entry)
+                variables[name] = _kind(entry)
             except InputError as error:
                 raise InputError(f"{name}: {error}") from None
-        NamedSpace(space)  # Its errors should name the file.
-    return space
+        NamedSpace(variables)  # Its errors should name the file.
+    return SpaceFile(variables, sense or "max")
 
 
 def _kind(entry: object) -> object:

@@ -170,7 +170,18 @@ class Option:
         return f"its states are {self.states[0]!r}, {self.states[1]!r}, ..., {self.states[-1]!r}"
 
 
+def _looks_like_bounds(kind: tuple[object, ...]) -> bool:
+    """Other libraries write a range as (low, high)."""
+    return len(kind) == 2 and all(isinstance(end, RealNumber) and not isinstance(end, bool) for end in kind)
+
+
 def _states(name: Hashable, kind: object) -> list[Hashable]:
+    if isinstance(kind, tuple) and _looks_like_bounds(kind):
+        low, high = kind
+        raise InputError(
+            f"{name!r} is ({low}, {high}), which could be a range or two choices; write pgeda.Real({low}, {high}) "
+            f"for real numbers, a range for whole numbers, or the list [{low}, {high}] for just these two"
+        )
     if isinstance(kind, Real):
         listed: Iterable[Hashable] = kind.grid
     elif isinstance(kind, Ordered):

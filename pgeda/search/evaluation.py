@@ -25,12 +25,16 @@ _POLL_SECONDS = 0.05  # How often the clock is read while waiting. Some systems 
 
 @dataclass
 class Evaluator:
-    """`errors` has, by position, the exceptions among `catch` that the last round met."""
+    """`errors` has, by position, the exceptions among `catch` that the last round met.
+
+    `unfinished` has the jobs that it left on the executor, each with its positions.
+    """
 
     black_box: BlackBox
     executor: Executor | None = None
     catch: Catch = ()
     errors: dict[int, BaseException] = field(default_factory=dict)
+    unfinished: dict[Future, slice] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.catch = tuple(self.catch) if isinstance(self.catch, list | tuple) else (self.catch,)
@@ -91,10 +95,14 @@ class Evaluator:
         except self.catch as error:
             self.errors.update(dict.fromkeys(range(job.start, job.stop), error))
             return np.full(part.size, np.nan)
-        return read_values(returned if self.black_box.vectorized else [returned], part, self.black_box.space)
+        return self.read(returned, part)
+
+    def read(self, returned: object, points: Points) -> np.ndarray:
+        """The values in what one call returned."""
+        return read_values(returned if self.black_box.vectorized else [returned], points, self.black_box.space)
 
     def _on_executor(self, points: Points, executor: Executor, deadline: float) -> Generator[Arrival, None, None]:
-        running: dict[Future, slice] = {}
+        running = self.unfinished = {}
         done: queue.SimpleQueue[Future] = queue.SimpleQueue()
         first_error: Exception | None = None
         try:

@@ -1,10 +1,13 @@
 """`maximize` and `minimize`: a whole run in one call."""
 
+import sys
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any
+from functools import wraps
+from inspect import signature
+from typing import Any, ParamSpec
 
 import numpy as np
 
@@ -29,7 +32,27 @@ from pgeda.search.rows import Origin
 from pgeda.search.runner import Runner, Settings, fresh_seed
 from pgeda.search.strategy import Proposal
 
+_Arguments = ParamSpec("_Arguments")
+_NAMES_FOR_WORKERS = {"workers", "n_workers", "num_workers", "max_workers", "n_jobs"}  # As other libraries have them.
 
+
+def _naming_unknown_options(run: Callable[_Arguments, Result]) -> Callable[_Arguments, Result]:
+    """Refuse an option in the name of the function that the user called."""
+
+    @wraps(run)
+    def checked(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> Result:
+        for name in options:
+            if name not in _OPTIONS[run.__name__]:
+                message = f"{run.__name__}() got an unexpected keyword argument {name!r}"
+                if name in _NAMES_FOR_WORKERS:
+                    message += "; for four workers, pass executor=concurrent.futures.ThreadPoolExecutor(4) and batch=4"
+                raise TypeError(message)
+        return run(*arguments, **options)
+
+    return checked
+
+
+@_naming_unknown_options
 def maximize(
     function: UserFunction,
     n: int | None = None,
@@ -132,7 +155,7 @@ def maximize(
         if isinstance(objective, BlackBox):
             evaluator = Evaluator(objective, executor, catch)
             if checkpoint is not None:
-                log = Checkpoint(checkpoint, own_space, settings.sign, fresh_seed() if seed is None else int(seed))
+                log = Checkpoint(checkpoint, own_space, sense, fresh_seed() if seed is None else int(seed))
                 stack.callback(log.close)
                 settings = replace(settings, seed=log.seed if seed is None else seed)
             runner = Runner(own_space, None, chosen, settings, FOR_BLACK_BOX, callback, record, feasible)
@@ -152,6 +175,8 @@ def maximize(
                 run_known(runner, runner.context.known, show)
         except KeyboardInterrupt:
             runner.stop_reason = "interrupted"
+            advice = "" if log is None else f"; the same call resumes from {log.path}"
+            print(f"pgeda: interrupted after {runner.archive.evaluations:,} evaluations{advice}", file=sys.stderr)
         except (Exception, SystemExit) as error:
             runner.stop_reason = "error"
             error.result = runner.result()  # type: ignore[union-attr]
@@ -161,6 +186,7 @@ def maximize(
     return runner.result()
 
 
+@_naming_unknown_options
 def minimize(function: UserFunction, *arguments: Any, **options: Any) -> Result:
     """Find the point at which a function is smallest. Both -inf and inf mean forbidden.
 
@@ -185,17 +211,21 @@ def minimize(function: UserFunction, *arguments: Any, **options: Any) -> Result:
     return maximize(function, *arguments, **options, sense="min")
 
 
+_OPTIONS = {"maximize": set(signature(maximize).parameters)}
+_OPTIONS["minimize"] = _OPTIONS["maximize"] - {"sense"}
+
+
 def _resume(runner: Runner, start: Start, log: Checkpoint, evaluator: Evaluator) -> None:
     """Check the function before anything is believed or written, and then bring the checkpoint's rows back."""
     start = with_checkpoint(start, log.rows)
     with naming(log.path):
         checks = check_function(start.logged, evaluator, runner)
-    announce(log, start)
+    announce(log, start, len(checks))
     begin(runner, start)
     generation = runner.strategy.generation
     for point, reading in checks:
         log.log(point, np.array([reading]), Origin.REPEAT, generation)
-        runner.add(Proposal(point, Origin.REPEAT, generation), np.array([reading]))
+        runner.tell(Proposal(point, Origin.REPEAT, generation), np.array([reading]), evaluator.errors)
 
 
 def _progress_bar(runner: Runner, function: ADF | BlackBox, stack: ExitStack) -> Callable[[], None]:

@@ -68,12 +68,14 @@ class Optimizer:
         It gives FDA and the solvers their structure. For a black box leave it out.
     n, cardinalities, algorithm, seed, target, max_evaluations, max_seconds, callback, record
         As for `maximize`.
-    space, constraints, initial, sense
+    space, constraints, initial
         As for `maximize`.
     batch : int, optional
         How many points a bare `ask` gives. By default the algorithm chooses.
     checkpoint : path, optional
         A file that logs each value as it is told, and from which a later `Optimizer` resumes.
+    sense : {"max", "min"}, optional
+        By default the checkpoint's, and else "max".
 
     Examples
     --------
@@ -104,22 +106,22 @@ class Optimizer:
         batch: int | None = None,
         initial: UserPoints | None = None,
         checkpoint: PathLike | None = None,
-        sense: str = "max",
+        sense: str | None = None,
     ) -> None:
-        settings = Settings(sense, seed, target, max_evaluations, max_seconds, batch)
+        settings = Settings("max" if sense is None else sense, seed, target, max_evaluations, max_seconds, batch)
         chosen = named_algorithm(algorithm)
         objective = None if function is None else as_function(function, n, cardinalities, space=space)
-        if ioh.is_problem(function):
-            ioh.check_sense(function, sense)
         own_space = as_space(n, cardinalities, space) if objective is None else space_of(objective)
         feasible = FeasibleSet.of(own_space, constraints, is_known=isinstance(objective, ADF))
-        start = read_initial(initial, own_space, settings.sign, feasible)
         own_seed = fresh_seed() if seed is None else int(seed)
-        self._log = (
-            None if checkpoint is None else Checkpoint(checkpoint, own_space, settings.sign, own_seed, yields=True)
-        )
+        self._log = None if checkpoint is None else Checkpoint(checkpoint, own_space, sense, own_seed, yields=True)
         if self._log is not None:
             own_seed = self._log.seed if seed is None else own_seed
+            settings = replace(settings, sense=self._log.sense or settings.sense)
+        if ioh.is_problem(function):
+            ioh.check_sense(function, settings.sense)
+        start = read_initial(initial, own_space, settings.sign, feasible)
+        if self._log is not None:
             start = with_checkpoint(start, self._log.rows)
             announce(self._log, start)
         known = objective if isinstance(objective, ADF) else None
@@ -248,7 +250,7 @@ class Optimizer:
         """After loading a pickle, open the checkpoint again, and give it and the run what only the other has."""
         setup = self._setup
         if self._log is None and setup.checkpoint is not None:
-            log = Checkpoint(setup.checkpoint, setup.space, self._runner.sign, self._runner.seed, yields=True)
+            log = Checkpoint(setup.checkpoint, setup.space, setup.settings.sense, self._runner.seed, yields=True)
             own = self._runner.archive.snapshot().rows()
             own.generations[: setup.start.measured.size] = BROUGHT_ALONG
             log.log_rows(not_among(own, log.rows))

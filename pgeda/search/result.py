@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 _MOST_VARIABLES_SHOWN = 60
 _LEAST_SHARE = 1e-12  # A smaller share of the variance is rounding.
+_LEAST_FITTED_SHARE = 1e-3  # Of the largest. A fit gives every variable and pair some share, and less means nothing.
 
 
 @dataclass(frozen=True)
@@ -221,27 +222,30 @@ class Result:
         Returns
         -------
         DataFrame
-            Rows of `archive`, the best first. Failed and forbidden points are left out. Under noise they are the
-            points believed best, and `value` is an estimate with a `standard_error`.
+            The variables and `value`, the best first, indexed as in `archive`. Failed and forbidden points are left
+            out. Under noise they are the points believed best, and `value` is an estimate with a `standard_error`.
         """
         course = self.course
         rows = self._rows
         if course.measured is None:
-            return rows.part(rows.best_distinct(whole_number("count", count))).frame(course.space, course.sign)
+            return self._points_and_values(rows.part(rows.best_distinct(whole_number("count", count))))
         row_of = dict(zip(reversed(keys_of(rows.points.states)), reversed(range(rows.size))))
         keys = [keys_of(estimate.point.states)[0] for estimate in self._ranking]
         kept = [(row_of[key], estimate) for key, estimate in zip(keys, self._ranking) if key in row_of]
         kept = kept[: whole_number("count", count)]
         best = rows.part([row for row, _ in kept])._replace(values=np.array([estimate.value for _, estimate in kept]))
         errors = [estimate.standard_error for _, estimate in kept]
-        return best.frame(course.space, course.sign).assign(standard_error=errors)
+        return self._points_and_values(best).assign(standard_error=errors)
+
+    def _points_and_values(self, rows: Rows) -> pd.DataFrame:
+        return rows.frame(self.course.space, self.course.sign).drop(columns=["status", "origin", "generation"])
 
     @cached_property
     def effects(self) -> pd.DataFrame:
         """Which variables matter and which interact: each `scope` with its `share` of the variance, the largest first.
 
         The variance is over uniform points. The function is the known or discovered one, and else one fitted to the
-        archive, which is only as good as the run has made it.
+        archive, which is only as good as the run has made it. Its shares below 0.1% of the largest are left out.
         """
         import pandas as pd
 
@@ -251,6 +255,8 @@ class Result:
         function = self.course.known or self.discovered
         if function is None:
             shares = fitted_shares(self._rows, self.course.space, is_noisy=self.course.measured is not None)
+            least = _LEAST_FITTED_SHARE * max(shares.values(), default=0.0)
+            shares = {scope: share for scope, share in shares.items() if share >= least}
         else:
             shares = shares_of_terms(function)
         names = self.variables.names

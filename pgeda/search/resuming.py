@@ -106,10 +106,15 @@ def with_checkpoint(start: Start, stored: Rows) -> Start:
     return Start(start.to_try, kept.joined(confirmed).joined(new), logged)
 
 
-def announce(checkpoint: Checkpoint, start: Start) -> None:
+def announce(checkpoint: Checkpoint, start: Start, checks: int = 0) -> None:
     """Say what was brought back, and bring the file's measurements up to date."""
     if start.logged.size:
-        print(f"pgeda: {start.logged.size:,} evaluations were restored from {checkpoint.path}", file=sys.stderr)
+        message = f"pgeda: {start.logged.size:,} evaluations were restored from {checkpoint.path}"
+        if failed := np.isnan(start.logged.values).sum():
+            message += f", {failed:,} of them failures"
+        if checks:
+            message += f"; {checks} more went to logged points, to check that the function is the same"
+        print(message, file=sys.stderr)
     stored = checkpoint.rows.part(checkpoint.rows.generations == BROUGHT_ALONG)
     corrected = not_among(stored, start.measured).size
     if corrected:

@@ -230,9 +230,9 @@ class Runner:
         failures = self.failures
         failed_before = self.archive.failures
         self.add(proposal, scores)
-        failures.count(len(scores), self.archive.failures - failed_before)
+        failures.count(scores, self.archive.failures - failed_before)
         if self.archive.failures > failed_before:
-            failures.report_first(self.context.space, proposal.points, scores, errors or {})
+            failures.report(self.context.space, proposal.points, scores, errors or {})
             if failures.are_hopeless and self.stop_reason != "failed":
                 self.stop("failed")
                 failures.report_stop()
@@ -242,7 +242,7 @@ class Runner:
         if self._feasible is not None and proposal.request is None:  # The user's own may break a constraint.
             scores = np.where(self._feasible.allows_given(proposal.points), scores, -np.inf)
         seen = self.archive.record(proposal.points, scores, proposal.origin, proposal.generation, counted)
-        # The search is not told of the checks of a resumed run, so that it goes on as it would have.
+        # The search is not told of the points that only check the function, so that it goes on as it would have.
         is_check = proposal.request is None and proposal.origin == Origin.REPEAT
         if self.strategy.stop_reason is None and not is_check:
             self.strategy.tell(seen, proposal)

@@ -4,6 +4,7 @@ import numpy as np
 
 from pgeda.io.measurements import Measurements
 from pgeda.models.cache import keys_of
+from pgeda.models.feasible_set import Constraints, FeasibleSet
 from pgeda.models.space import Points, Space
 from pgeda.search.archive import FOR_BLACK_BOX
 from pgeda.search.named import named_algorithm
@@ -14,11 +15,18 @@ from pgeda.search.strategy import Proposal
 
 
 def suggestions(
-    space: Space, measured: Measurements | None, count: int, algorithm: str, sense: str, seed: int | None
+    space: Space,
+    measured: Measurements | None,
+    count: int,
+    algorithm: str,
+    sense: str,
+    seed: int | None,
+    constraints: Constraints,
 ) -> tuple[Points, Result]:
     """Up to `count` points, of which none is pending, and the result of what was measured."""
     settings = Settings(sense, seed, batch=count)
-    runner = Runner(space, None, named_algorithm(algorithm), settings, FOR_BLACK_BOX)
+    feasible = FeasibleSet.of(space, constraints)
+    runner = Runner(space, None, named_algorithm(algorithm), settings, FOR_BLACK_BOX, feasible=feasible)
     pending = space.no_points()
     if measured is not None:
         pending = measured.pending

@@ -125,7 +125,8 @@ def discover(
         run_known(runner, objective)
     evaluations = runner.archive.evaluations
     if runner.stop_reason == "failed":
-        return Discovery(None, evaluations, 0, f"every evaluation failed, the first {runner.failures.first}")
+        which = "every evaluation" if runner.archive.failures == evaluations else "too many evaluations"
+        return Discovery(None, evaluations, 0, f"{which} failed, the first {runner.failures.first}")
     if runner.stop_reason == "evaluations":
         return Discovery(None, evaluations, 0, f"it needs more than the budget of {max_evaluations:,} evaluations")
     prober = probing.prober
