@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 import weakref
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -51,7 +52,7 @@ class Checkpoint:
             self._read()
             self._file = stack.enter_context(self.path.open("a", encoding="utf-8"))
             self._files = stack.pop_all()
-        self.close = weakref.finalize(self, self._files.close)
+        self.close: Callable[[], object] = weakref.finalize(self, self._files.close)
         _HOLDERS[self.path] = self
 
     def _hold(self, stack: ExitStack) -> None:
