@@ -95,7 +95,7 @@ def test_effects_say_which_variables_matter_and_which_interact():
     def function(point):
         return math.exp(0.2 * (2 * (point["a"] == point["b"]) + point["c"] + 0.01 * point["d"]))
 
-    space = dict.fromkeys("abcdefgh", [0, 1])
+    space = {name: [0, 1] for name in "abcdefgh"}
     effects = pgeda.maximize(function, space=space, seed=1, max_evaluations=80).effects
     assert effects["scope"][:2].tolist() == [("a", "b"), ("c",)]
     assert effects["share"][:2].tolist() == pytest.approx([0.79, 0.2], abs=0.06)
