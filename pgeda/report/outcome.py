@@ -18,7 +18,7 @@ STOP_REASONS = {
     "stalled": "no improvement for long",
     "generations": "the generations were used up",
     "interrupted": "by Ctrl-C or SIGTERM",
-    "failed": "every evaluation failed",
+    "failed": "too many evaluations in a row failed",
     "error": "the objective failed",
     "callback": "the callback asked for it",
     "running": "the run has not ended",
