@@ -97,7 +97,7 @@ def test_a_state_that_became_nan_is_not_taken_for_a_missing_cell(people, state, 
 
 def test_an_unseen_state_is_named_with_its_row_and_a_remedy_that_works(network):
     rows = WITH_NAN.assign(pets=[1, 0, 7])
-    with pytest.raises(pgeda.InputError, match=r"position 2 .*'pets' has no state 7.*`missing`"):
+    with pytest.raises(pgeda.InputError, match=r"(?s)row 3 .*'pets' has no state 7.*`missing=`"):
         pgeda.log_likelihood(network, rows)
     assert pgeda.log_likelihood(network, rows, missing=7) == pgeda.log_likelihood(network, WITH_NAN)
 

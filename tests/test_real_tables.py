@@ -124,8 +124,8 @@ def test_spellings_are_one_state():
 def test_markers():
     frame = pd.DataFrame({"a": ["x", "None", "NA", "N/A", "?", "", None, " ?"], "b": [1, 2, -9, 1, 2, 1, 2, 1]})
     assert states(pgeda.learn_bayesian_network(frame)) == {"a": ["None", "x"], "b": [-9, 1, 2]}
-    assert states(pgeda.learn_bayesian_network(frame, missing=["?", -9])) == {
-        "a": ["N/A", "NA", "None", "x"],
+    assert states(pgeda.learn_bayesian_network(frame, missing=["None", -9])) == {
+        "a": ["x"],
         "b": [1, 2],
     }
     declared = pgeda.learn_bayesian_network(frame, states={"a": ["x", "None", "NA"]})

@@ -209,9 +209,9 @@ def test_markers(read):
     assert table["d"].isna().all()
     assert table.attrs[MARKERS_READ] == {"a": ["NA", "?", ""], "d": [""]}
     table = read(text, missing=["-9", "None"])
-    assert contents(table)["a"] == ["NA", "?", None, "x"]
+    assert contents(table)["a"] == [None, None, None, "x"]
     assert table["b"].cat.categories.tolist() == [1, 2]
-    assert table.attrs[MARKERS_READ] == {"a": [""], "b": ["-9", "-9.0"], "c": ["None"], "d": [""]}
+    assert table.attrs[MARKERS_READ] == {"a": ["NA", "?", ""], "b": ["-9", "-9.0"], "c": ["None"], "d": [""]}
     assert read(text, missing=[]).attrs[MARKERS_READ] == {"a": [""], "d": [""]}
     assert read(column([*SIZES, "-"]), missing="-")["x"].isna().sum() == 1
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _MOST_LISTED = 60  # Arcs or scopes in the plain output. A longer list would push the summary off the screen.
 _REPORTED = ("rows", "counted_as", "score_name", "score", "origin")  # The page counts the rest for itself.
+_ON_ARROWS = "Arrows show dependence, and not cause. --require 'a->b' fixes a direction that you know."
 
 
 class _Learned(NamedTuple):
@@ -93,6 +94,8 @@ def learn(
         )
     else:
         _print_summary(fields | {"saved_as": output}, learned.lines)
+        if fields.get("arcs"):
+            print(_ON_ARROWS)
         _print_section("columns, with the rows in each state", column_lines(reading))
         _print_section("notes", notes)
     if report:

@@ -11,7 +11,7 @@ import typer
 
 from pgeda import __version__
 from pgeda._core.errors import InputError
-from pgeda.cli import compare, learn, sample, score, solve, studies, suggest, verify
+from pgeda.cli import compare, learn, query, sample, score, solve, studies, suggest, verify
 from pgeda.cli.processes import INTERRUPTED, STDERR, STDOUT, TERMINATED, stopping_on_sigterm
 
 _BAD_INPUT = 2  # The usual exit status for a mistake in the arguments.
@@ -29,6 +29,7 @@ for command in (
     verify.verify,
     compare.compare,
     learn.learn,
+    query.query,
     score.score,
     sample.sample,
     studies.study,
@@ -51,8 +52,9 @@ def _options(
 
 
 def _fail(message: object) -> int:
-    one_line = " ".join(str(message).split())
-    print(f"pgeda: error: {one_line}", file=sys.stderr)
+    from pgeda.models.complaints import for_the_shell
+
+    print(f"pgeda: error: {for_the_shell(str(message))}", file=sys.stderr)
     return _BAD_INPUT
 
 
@@ -84,7 +86,7 @@ def _status(arguments: list[str]) -> int:
 
 
 def run(arguments: list[str]) -> int:
-    """The exit status of a command. Bad input gives one line and 2, Ctrl-C gives 130, and SIGTERM 143."""
+    """The exit status of a command. Bad input gives a line per problem and 2, Ctrl-C 130, and SIGTERM 143."""
     terminated = threading.Event()
     with stopping_on_sigterm(terminated.set):
         status = _status(arguments)

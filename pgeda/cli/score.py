@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument
 
+from pgeda.cli.given import model_argument
 from pgeda.cli.shared import Format, Json, Seed, print_fields, print_json
 from pgeda.cli.tables import TableOptions, Weights, announce_notes, reads_a_table
 
@@ -20,20 +21,19 @@ def score(
     *,
     options: TableOptions,
 ) -> None:
-    """The mean log-likelihood of a table's rows under a model."""
+    """The log-likelihood of a table under a model, as a mean per row."""
     from pgeda._core.checks import random_generator
     from pgeda.inference.likelihood import estimate_likelihood
-    from pgeda.io.files import read_model
     from pgeda.io.text import naming
     from pgeda.models.frames import observed_as
 
-    flat = read_model(model, format)
+    flat = model_argument(model, format)
     frame = options.read(table, flat)
     announce_notes(table, frame)
     with naming(table):
-        rows = observed_as(frame, flat.variables, weights, options.missing)
+        rows = observed_as(frame, flat.variables, weights, options.markers)
     estimate = estimate_likelihood(flat, rows, random_generator(seed))
-    fields = {
+    fields: dict[str, object] = {
         "rows": rows.size,
         "missing_cells": 0 if rows.is_missing is None else int(rows.is_missing.sum()),
         "log_likelihood": estimate.value,
@@ -42,4 +42,5 @@ def score(
     if as_json:
         print_json(fields)
     else:
+        fields["log_likelihood"] = f"{estimate.value} (mean per row, in nats)"
         print_fields({name.replace("_", " "): value for name, value in fields.items()})

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from pgeda.interop.coerce import Model
+    from pgeda.models.cells import Markers
     from pgeda.models.columns import Column
     from pgeda.models.reading import Bins, Reading
 
@@ -35,7 +36,10 @@ class TableOptions(NamedTuple):
 
     missing: Annotated[
         list[str] | None,
-        Option(help="A marker of missing cells, in place of NA, N/A, ? and the like; may be repeated. '' for none."),
+        Option(
+            help="A marker of missing cells besides NA, N/A, ? and the like, or COLUMN=MARKER for one column; may be "
+            "repeated. '' or COLUMN= makes states of the usual ones."
+        ),
     ] = None
     drop: Annotated[list[str] | None, Option(metavar="COLUMN", help="A column to leave out; may be repeated.")] = None
     text: Annotated[
@@ -44,16 +48,31 @@ class TableOptions(NamedTuple):
     header: Annotated[
         bool | None, Option("--header/--no-header", help="Whether the table's first row has the names.")
     ] = None
-    case: Annotated[str | None, Option(help="keep or fold states that differ only in letter case.")] = None
+    case: Annotated[
+        str | None, Option(help="keep or fold states that differ only in letter case, or as Y and Yes do.")
+    ] = None
     separator: Annotated[str | None, Option(help="The mark between cells, where the file does not settle it.")] = None
     decimal: Annotated[str | None, Option(help="The decimal mark, where the file does not settle it.")] = None
     sheet: Annotated[str | None, Option(help="Which sheet of a workbook.")] = None
+
+    @property
+    def markers(self) -> "Markers":
+        """The argument `missing`."""
+        return [_marker(choice) for choice in self.missing] if self.missing else None
 
     def read(self, path: Path | str, model: "Model | None" = None) -> "pd.DataFrame":
         from pgeda.io.tables import read_table
 
         given = {name: value for name, value in self._asdict().items() if value is not None}
-        return read_table(path, model=model, **given)
+        return read_table(path, model=model, **(given | {"missing": self.markers}))
+
+
+def _marker(choice: str) -> "Markers":
+    """A column's name has a letter or a digit, so "<=5" is a marker for all columns."""
+    column, equals, marker = choice.partition("=")
+    if equals and any(map(str.isalnum, column)):
+        return {column.strip(): marker or []}
+    return choice or []
 
 
 def reads_a_table(command: Callable[..., None]) -> Callable[..., None]:

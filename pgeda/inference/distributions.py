@@ -97,9 +97,10 @@ def log_partition(
     with offering_an_estimate():
         if not isinstance(flat, Network):
             return Exact(flat, evidence=evidence).log_partition
-        if not given:
+        fixed = flat.variables.fixed_states(given)
+        if fixed.max() < 0:
             return 0.0
-        function, _ = ancestors_given(flat, flat.variables.fixed_states(given))
+        function, _ = ancestors_given(flat, fixed)
         return Exact(function).log_partition
 
 
@@ -144,7 +145,7 @@ def marginals(
     model : ADF or pgmpy model
         The distribution.
     evidence : dict, optional
-        {variable: state} to condition on.
+        {variable: state} to condition on. A number stands for the whole bin that holds it, and NaN is unobserved.
     variables : list, optional
         The variables to answer for, by name or position; by default all. What the evidence separates from them is
         left out, in any kind of model.
@@ -259,7 +260,7 @@ def sample(model: Model, size: int, seed: int | None = None, *, evidence: Eviden
     seed : int, optional
         The same seed gives the same points.
     evidence : dict, optional
-        {variable: state} to condition on.
+        {variable: state} to condition on. A number stands for the whole bin that holds it, and NaN is unobserved.
 
     Returns
     -------

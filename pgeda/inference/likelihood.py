@@ -91,7 +91,7 @@ def log_likelihood(
         ln Z, if it is known already.
     weights : column name or array, optional
         A count or a weight for each row.
-    missing : list, optional
+    missing : list or dict, optional
         The cells that are missing besides NaN, as for `learn_bayesian_network`, and besides those that were named
         in learning. A state of the model never is.
     estimate : bool

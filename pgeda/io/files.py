@@ -27,9 +27,13 @@ Evidence: TypeAlias = PathLike | Mapping[Any, Hashable] | None  # An evidence fi
 _TABLE_SUFFIXES = (".csv", ".tsv", ".data", ".xlsx", ".xlsm", ".xls", ".ods")
 
 
+def has_table_suffix(path: PathLike) -> bool:
+    return content_suffix(path) in _TABLE_SUFFIXES
+
+
 def looks_like_problem(path: PathLike) -> bool:
     """Whether a file is a problem, and not a table of data."""
-    if content_suffix(path) in _TABLE_SUFFIXES:
+    if has_table_suffix(path):
         return False
     with naming(path):
         text = read_text(path)

@@ -78,6 +78,7 @@ def detect_format(path: PathLike, text: str) -> str:
         return _maxcut_or_biqmac(path, text)
     if re.match(_WEIGHTED_CLAUSE, opening):
         return "wcnf"
+    first_line = first_line or text.lstrip().partition("\n")[0].split()  # Every line may have passed for a comment.
     raise InputError(
         f"no known format begins with {' '.join(first_line)[:40]!r}: remove that line if it is a title, "
         f"or give --format ({', '.join(PARSERS)})"

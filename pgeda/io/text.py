@@ -15,6 +15,7 @@ from pgeda._core.limits import MAX_FILE_CHARACTERS, check_limit
 PathLike = str | os.PathLike[str]
 _COMPRESSED = {".gz", ".xz", ".bz2", ".zst"}
 _LONGEST_SHOWN = 60  # Characters of a file's text in an error.
+_SAVE_AS_UTF8 = 'save the file as UTF-8 text (for a table in Excel, the type "CSV UTF-8")'
 
 
 @contextmanager
@@ -42,7 +43,7 @@ def read_text_or_blank(path: PathLike) -> str:
             text = file.read(MAX_FILE_CHARACTERS + 1)
     except UnicodeDecodeError:
         damaged = "the compressed file is damaged, or " if is_compressed(path) else ""  # Its checksum comes last.
-        raise InputError(f"{damaged}the encoding is not UTF-8; save the file as UTF-8 text") from None
+        raise InputError(f"{damaged}the encoding is not UTF-8; {_SAVE_AS_UTF8}") from None
     except (MemoryError, ImportError, TypeError):
         raise
     except Exception as error:  # Each decompressor that xopen may choose has its own class of error.
@@ -51,7 +52,7 @@ def read_text_or_blank(path: PathLike) -> str:
         raise InputError(f"the compressed file is damaged ({error})") from None
     check_limit("characters in the file", len(text), MAX_FILE_CHARACTERS)
     if "\0" in text:
-        raise InputError("the encoding is not UTF-8 (the file has zero bytes); save the file as UTF-8 text")
+        raise InputError(f"the encoding is not UTF-8 (the file has zero bytes); {_SAVE_AS_UTF8}")
     return text
 
 

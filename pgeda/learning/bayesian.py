@@ -69,9 +69,10 @@ def learn_bayesian_network(
     bins : int, list of edges, False or dict, optional
         For the columns of measurements, or by name for any column of numbers. By default the bins hold equal shares,
         and their number is the fifth root of the rows, from 2 to 8. Their names, such as "(17.5, 23]", are the states.
-    missing : list, optional
-        The cells that are missing besides NaN and "". By default they are "NA", "N/A", "?" and the like, unless they
-        are declared states. The model keeps those that you name, for new rows.
+    missing : list or dict, optional
+        The cells that are missing besides NaN, "" and the usual "NA", "N/A", "?" and the like, unless they are declared
+        states. A dict names them by column, and an empty list makes states of the usual ones. The model keeps those
+        that you name, for new rows.
     kicks : int, optional
         The attempts to leave the local optimum; 0 gives a plain climb. By default they go on while they gain, up to a
         limit on work that is a few seconds for most tables. With `max_parents` there are 140 + n/2.
@@ -83,7 +84,7 @@ def learn_bayesian_network(
     Returns
     -------
     DiscreteBayesianNetwork
-        With the table's names for the variables and their states.
+        With the table's names for the variables and their states. Its arcs show dependence, and not cause.
 
     Raises
     ------
@@ -93,7 +94,7 @@ def learn_bayesian_network(
     Warns
     -----
     TableWarning
-        Once, with the columns that were binned or left out and the markers that were taken as missing.
+        Once, with the columns that were binned, left out or heavily missing, and the markers taken as missing.
 
     Examples
     --------

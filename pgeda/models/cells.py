@@ -2,14 +2,16 @@
 
 import re
 import unicodedata
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from numbers import Real
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
-Markers: TypeAlias = Hashable | Iterable[Hashable] | None  # The argument `missing`.
+from pgeda._core.errors import InputError
+
+Markers: TypeAlias = Hashable | Iterable[Any] | None  # The argument `missing`: a marker, or lists and dicts of them.
 
 # What R, pandas, spreadsheets, databases and the UCI files write. "None" is a real state, and "Na" is sodium.
 DEFAULT_MARKERS = ("NA", "N/A", "n/a", "?", "NaN", "nan", "#N/A", "<NA>", "NULL")
@@ -54,17 +56,54 @@ def spelling_key(label: Hashable) -> Hashable:
     return composed(label.strip()) if isinstance(label, str) else label
 
 
-def marker_keys(missing: Markers) -> frozenset[Hashable]:
-    """The `spelling_key` of each cell that stands for a missing value. An empty cell always does."""
-    if missing is None:
-        missing = DEFAULT_MARKERS
-    listed = list(missing) if isinstance(missing, Iterable) and not isinstance(missing, str) else [missing]
-    return frozenset(["", *map(spelling_key, listed)])
+def named_markers(missing: Markers, column: Hashable = None) -> Iterator[tuple[Hashable, Hashable]]:
+    """Each marker after its column's name as text, or after None if it holds in all. `[]` gives the marker None."""
+    if isinstance(missing, Mapping):
+        for name, markers in missing.items():
+            yield from named_markers(markers, composed(str(name)))
+    elif isinstance(missing, Iterable) and not isinstance(missing, str):
+        parts = list(missing)
+        if not parts:
+            yield column, None
+        for part in parts:
+            yield from named_markers(part, column)
+    elif missing is not None:
+        yield column, missing
+
+
+def marker_keys(missing: Markers, column: Hashable = None) -> frozenset[Hashable]:
+    """The `spelling_key` of each cell that stands for a missing value, in all columns or in the one named.
+
+    An empty cell always does, and so do the usual markers unless there is an empty list.
+    """
+    scopes = (None,) if column is None else (None, composed(str(column)))
+    named = {spelling_key(marker) for scope, marker in named_markers(missing) if scope in scopes}
+    usual = () if None in named else DEFAULT_MARKERS
+    return frozenset(["", *usual, *named]) - {None}
 
 
 def own_markers(missing: Markers) -> tuple[str, ...]:
-    """The markers besides the usual ones, as text. A model keeps them, since it cannot tell -99 from a measurement."""
-    return tuple(sorted(map(str, marker_keys(missing) - marker_keys(None))))
+    """The markers besides the usual ones, as text. A model keeps them, since it cannot tell -99 from a measurement.
+
+    One that holds in a single column is written COLUMN=MARKER.
+    """
+    texts = set()
+    for column, marker in named_markers(missing):
+        key = spelling_key(marker)
+        if key not in (None, "", *DEFAULT_MARKERS):
+            texts.add(str(key) if column is None else f"{column}={key}")
+    return tuple(sorted(texts))
+
+
+def kept_markers(own: Iterable[str], column: Hashable) -> list[str]:
+    """What a model's `own_markers` mean in one column."""
+    return [marker.removeprefix(f"{composed(str(column))}=") for marker in own]
+
+
+def check_marked_columns(missing: Markers, columns: Iterable[Hashable]) -> None:
+    marked = {column for column, _ in named_markers(missing) if column is not None}
+    if marked and (unknown := marked.difference(composed(str(name)) for name in columns)):
+        raise InputError(f"--missing names the column {min(map(str, unknown))!r}, which the table does not have")
 
 
 def is_measurement(values: np.ndarray) -> bool:

@@ -15,6 +15,7 @@ from pgeda._core.errors import InputError
 from pgeda._core.limits import MAX_COLUMN_STATES, check_limit
 from pgeda.models.bins import bin_names, bins_of, is_bin, quantile_cuts, usual_bin_count
 from pgeda.models.cells import (
+    DEFAULT_MARKERS,
     MOST_FRACTIONAL_LEVELS,
     MOST_WHOLE_LEVELS,
     Markers,
@@ -37,8 +38,8 @@ Binning: TypeAlias = int | Sequence[float] | bool | None  # So many bins, the ed
 _FEWEST_ROWS_OF_AN_IDENTIFIER = 50
 _AMOUNT = re.compile(r"[^\w]{0,3}\d[\d\W]*")  # Digits and signs without a letter: "$1,250", "104%", "2020-01-31".
 _LABELS_SAMPLED = 200
-_REMEDY_FOR_BINS = "Name it in `missing`, or if it is an amount, read the file with `read_table(path, model=model)`"
-_REMEDY_FOR_STATES = "Name it in `missing` to sum over the states, or learn again with it in `states` or `bins`"
+_REMEDY_FOR_BINS = "Correct it, or name it in --missing. An amount in a DataFrame needs `read_table(path, model=model)`"
+_REMEDY_FOR_STATES = "Correct it, name it in --missing to sum over the states, or learn again with that state"
 
 
 class Column(NamedTuple):
@@ -93,7 +94,7 @@ def without_markers(column: Column, missing: Markers, states: Sequence[Hashable]
     is_numeric = isinstance(column.labels, np.ndarray)
     if is_numeric and missing is None:  # The usual markers are all words.
         return column
-    keys = marker_keys(missing) - set(map(spelling_key, states))
+    keys = marker_keys(missing, column.name) - set(map(spelling_key, states))
     if is_numeric:
         is_marker = np.isin(np.asarray(column.labels), [key for key in keys if isinstance(key, int | float)])
     else:
@@ -109,11 +110,10 @@ def without_markers(column: Column, missing: Markers, states: Sequence[Hashable]
 
 
 def with_markers_back(column: Column, markers: Sequence[str], missing: Markers, states: Sequence[Hashable]) -> Column:
-    """Undo what `read_table` made of the `markers`, if one is among the `states` or a given `missing` lacks it."""
-    is_state = [
-        marker in states or (missing is not None and spelling_key(marker) not in marker_keys(missing))
-        for marker in markers
-    ]
+    """Undo what `read_table` made of the `markers`, if one is among the `states` or `missing` turns them off."""
+    keys = marker_keys(missing, column.name)
+    are_off = not keys.issuperset(DEFAULT_MARKERS)
+    is_state = [marker in states or (are_off and spelling_key(marker) not in keys) for marker in markers]
     if not any(is_state):
         return column._replace(markers=tuple(filter(None, markers)))
     if len(markers) > 1:
@@ -149,7 +149,7 @@ def in_states(column: Column, variables: Variables, variable: int) -> Column:
         except InputError as error:
             row = int((column.codes == code).argmax())
             remedy = _REMEDY_FOR_BINS if is_bin(states[0]) else _REMEDY_FOR_STATES
-            raise InputError(f"at position {row} of the table, {error}. {remedy}") from None
+            raise InputError(f"in row {row + 1} of the data, counting from 1, {error}. {remedy}") from None
     return column.recoded(state_of_code, states)
 
 
@@ -203,8 +203,10 @@ def _refuse_identifier(column: Column, numbers: np.ndarray, is_binned: bool) -> 
         return
     is_a_run = bool((np.diff(np.sort(numbers)) == 1).all())
     if is_a_run or not is_binned:
-        remedy = "name it in `bins`" if is_a_run else "group its values"
-        raise InputError(f"column {column.name!r} differs in every row, like an identifier: drop it or {remedy}")
+        remedy = "name it in --bins" if is_a_run else "group its values"
+        raise InputError(
+            f"column {column.name!r} differs in every row, like an identifier: drop it (--drop) or {remedy}"
+        )
 
 
 def _refuse_hidden_measurements(column: Column) -> None:
@@ -214,7 +216,7 @@ def _refuse_hidden_measurements(column: Column) -> None:
     if len(column.labels) > MOST_WHOLE_LEVELS and (is_time or all(map(_AMOUNT.fullmatch, texts))):
         raise InputError(
             f"column {column.name!r} has {len(column.labels):,} values such as {texts[0]!r}, which would each be a "
-            "state: make numbers of them, drop the column, or make it categorical to keep them"
+            "state: make numbers of them, drop the column (--drop), or make it categorical to keep them"
         )
 
 
@@ -228,7 +230,7 @@ def as_variable(column: Column, binning: Binning, weights: np.ndarray | None, ha
     if may_bin and has_words and (strays := stray_words(column.states)):
         raise InputError(
             f"column {column.name!r} holds measurements, but also {strays[:3]}: "
-            "correct those cells, name them in `missing`, or drop the column"
+            "correct those cells, name them in --missing, or drop the column (--drop)"
         )
     if may_bin and has_words:
         _refuse_hidden_measurements(column)
@@ -237,5 +239,7 @@ def as_variable(column: Column, binning: Binning, weights: np.ndarray | None, ha
         _refuse_identifier(column, numbers, is_binned)
     if is_binned:
         return binned(column, binning, weights)
-    check_limit(f"states of column {column.name!r} (drop it or group its values)", len(numbers), MAX_COLUMN_STATES)
+    check_limit(
+        f"states of column {column.name!r} (drop it with --drop, or group its values)", len(numbers), MAX_COLUMN_STATES
+    )
     return _with_one_spelling(column)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -9,8 +10,9 @@ import numpy as np
 
 from pgeda._core.checks import require_distinct
 from pgeda._core.errors import InputError
-from pgeda.models.cells import DEFAULT_MARKERS, MARKERS_READ, Markers, composed, marker_keys
+from pgeda.models.cells import DEFAULT_MARKERS, MARKERS_READ, Markers, check_marked_columns, composed, kept_markers
 from pgeda.models.columns import MISSING, Column, in_states, with_markers_back, without_markers
+from pgeda.models.complaints import attempt_each, naming_arguments, refuse_columns
 from pgeda.models.observations import Observations, Weights, split_weights
 from pgeda.models.variables import Variables
 
@@ -26,7 +28,8 @@ def is_frame(candidate: object) -> bool:
 
 def check_table(frame: pd.DataFrame) -> None:
     if not is_frame(frame):
-        raise TypeError(f"expected a pandas DataFrame, not {type(frame).__name__}")
+        advice = ": read a file with `pgeda.read_table(path)`" if isinstance(frame, str | os.PathLike) else ""
+        raise TypeError(f"expected a pandas DataFrame, not {type(frame).__name__}{advice}")
     if frame.empty:
         raise InputError(f"the table is empty: it has {len(frame)} rows and {frame.shape[1]} columns")
     require_distinct("column names", frame.columns)
@@ -75,24 +78,32 @@ def _refuse_lost_state(column: Column, states: list[Hashable]) -> None:
         )
 
 
+@naming_arguments()
 def observed_as(
     frame: pd.DataFrame, variables: Variables, weights: Weights = None, missing: Markers = None
 ) -> Observations:
     """The rows of a table as points of a model's variables. Other columns are ignored."""
     check_table(frame)
+    check_marked_columns(missing, frame.columns)
     markers_read = frame.attrs.get(MARKERS_READ, {})
     frame, row_weights = split_weights(frame, weights)
     frame = frame[labels_of(variables, list(frame.columns), "the table has no column")]
-    if variables.markers:
-        missing = [*marker_keys(missing), *variables.markers]
-    columns = []
-    for variable, column in enumerate(columns_of(frame)):
+    cells = columns_of(frame)
+
+    def in_model_states(variable: int) -> Column:
+        column = cells[variable]
         states = variables.states[variable]
         if column.name in markers_read:
             column = with_markers_back(column, markers_read[column.name], None, states)
         else:
             _refuse_lost_state(column, states)
-        columns.append(in_states(without_markers(column, missing, states), variables, variable))
+        markers = (
+            [missing, *kept_markers(variables.markers, variables.names[variable])] if variables.markers else missing
+        )
+        return in_states(without_markers(column, markers, states), variables, variable)
+
+    columns, errors = attempt_each(in_model_states, range(len(variables)))
+    refuse_columns(errors)
     return Observations.of_columns(variables, columns, row_weights)
 
 

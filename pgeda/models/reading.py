@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 import numpy as np
 
 from pgeda._core.errors import InputError, TableWarning
-from pgeda.models.cells import MARKERS_NAMED, MARKERS_READ, Markers, own_markers
+from pgeda.models.cells import MARKERS_NAMED, MARKERS_READ, Markers, check_marked_columns, own_markers
 from pgeda.models.columns import (
+    MISSING,
     Binning,
     Column,
     as_variable,
@@ -22,6 +23,7 @@ from pgeda.models.columns import (
     with_markers_back,
     without_markers,
 )
+from pgeda.models.complaints import attempt_each, naming_arguments, refuse_columns
 from pgeda.models.frames import check_table, columns_of
 from pgeda.models.observations import Observations, Weights, are_whole, split_weights
 from pgeda.models.variables import Variables
@@ -35,6 +37,7 @@ States: TypeAlias = Mapping[Hashable, Sequence[Hashable]] | None
 _SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)?")  # What pandas calls the index that it wrote, when it reads it again.
 _NAMES_OF_COUNTS = {"freq", "frequency", "count", "counts", "n", "size", "0"}  # As R, pandas, SQL and dplyr call them.
 _MOST_NAMED = 6  # Columns in one sentence.
+_HEAVILY_MISSING = 0.25  # From this share of its cells on, what is filled in shapes a column.
 
 
 class Reading(NamedTuple):
@@ -100,13 +103,31 @@ def _remarks_on(weights: np.ndarray, given: Weights) -> list[str]:
     return []
 
 
+def _remarks_on_gaps(columns: list[Column], is_from_file: bool) -> list[str]:
+    """A column with many gaps may have lost a state to pandas."""
+    shares = {column.name: np.count_nonzero(column.codes == MISSING) / len(column.codes) for column in columns}
+    heavy = [f"{name!r} ({share:.0%})" for name, share in shares.items() if share >= _HEAVILY_MISSING]
+    if not heavy:
+        return []
+    remark = f"many cells are missing, and are inferred from the rest, in {_listed(heavy)}"
+    if not is_from_file:
+        remark += (
+            ". If they were a state: pandas reads the words None and NA as missing, "
+            "while `pgeda.read_table` keeps None, and with `missing=[]` also NA"
+        )
+    return [remark]
+
+
+@naming_arguments()
 def read_frame(
     frame: pd.DataFrame, states: States = None, weights: Weights = None, bins: Bins = None, missing: Markers = None
 ) -> Reading:
     """A table to learn from. The arguments are those of `learn_bayesian_network`."""
     check_table(frame)
+    check_marked_columns(missing, frame.columns)
+    is_from_file = MARKERS_READ in frame.attrs
     markers_read = frame.attrs.get(MARKERS_READ, {})
-    markers = frame.attrs.get(MARKERS_NAMED, ()) if missing is None else own_markers(missing)
+    markers = own_markers([missing, *frame.attrs.get(MARKERS_NAMED, ())])
     frame, row_weights = split_weights(frame, weights)
     states = states or {}
     bins_by_name = bins if isinstance(bins, Mapping) else {}
@@ -129,8 +150,10 @@ def read_frame(
     for column in columns_of(frame):
         if column.name in markers_read:
             column = with_markers_back(column, markers_read[column.name], missing, states.get(column.name, ()))
-        if missing is not None or not column.is_categorical:  # A category is a declared state.
+        if not column.is_categorical:
             column = without_markers(column, missing, states.get(column.name, ()))
+        elif missing is not None:  # A category is a declared state, so the usual markers do not hold.
+            column = without_markers(column, [[], missing], states.get(column.name, ()))
         if _is_saved_index(column):
             remarks.append(f"column {column.name!r} is a saved row index, and is left out")
         elif not len(column.labels) and column.name not in states:
@@ -138,7 +161,10 @@ def read_frame(
         else:
             if weights is None and len(column.labels) and _looks_like_counts(column, frame):
                 remarks.append(f"column {column.name!r} is read as a variable: if it counts rows, give it as `weights`")
-            columns.append(variable_of(column))
+            columns.append(column)
+    columns, errors = attempt_each(variable_of, columns)
+    refuse_columns(errors)
+    remarks += _remarks_on_gaps(columns, is_from_file)
     if not columns:
         raise InputError("no column has a value to learn from; if its variables are in its index, call `reset_index()`")
     all_states = [column.states for column in columns]

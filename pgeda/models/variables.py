@@ -16,9 +16,11 @@ from pgeda._core.checks import index_array, require_distinct
 from pgeda._core.errors import InputError
 from pgeda._core.limits import MAX_POPULATION_ENTRIES, MAX_STATES, MAX_VARIABLES, check_limit
 from pgeda.models.bins import bins_of
-from pgeda.models.cells import number_of, spelling_key
+from pgeda.models.cells import kept_markers, number_of, spelling_key
 
 _STATES_IN_A_BYTE = 256
+_BLANKS = ("nan", "<NA>", "NaT", "None")  # How the values print that pandas has for a blank cell.
+_NAMES_SEARCHED = 10_000  # For one like a mistyped name. More would delay the error.
 
 
 def _loose_spelling(label: Hashable) -> Hashable:
@@ -90,7 +92,14 @@ class Variables:
             return self._position[variable]
         if isinstance(variable, int | np.integer) and 0 <= variable < len(self):
             return int(variable)
-        raise InputError(f"there is no variable {variable!r} among the {len(self)}")
+        raise InputError(f"there is no variable {variable!r} among the {len(self)}{self._suggestion(variable)}")
+
+    def _suggestion(self, mistyped: Hashable) -> str:
+        from difflib import get_close_matches
+
+        names = {str(name).casefold(): name for name in self.names[:_NAMES_SEARCHED]}
+        close = get_close_matches(mistyped.casefold(), names, 1) if isinstance(mistyped, str) else []
+        return f"; did you mean {names[close[0]]!r}?" if close else ""
 
     def state_index(self, variable: int, state: Hashable) -> int:
         """The position of a named state, or of the bin of a number. 1 matches "1.0": files turn names into text."""
@@ -101,7 +110,7 @@ class Variables:
             spellings = list(map(spelling, labels))
             if spelling(state) in spellings:
                 return spellings.index(spelling(state))
-        if spelling_key(state) in map(spelling_key, self.markers):
+        if spelling_key(state) in map(spelling_key, kept_markers(self.markers, self.names[variable])):
             raise InputError(f"{state!r} stands for a missing value, and is no state of {self.names[variable]!r}")
         (own_bin,) = bins_of(np.array([number_of(state)], float), labels).tolist()
         if own_bin >= 0:
@@ -128,11 +137,13 @@ class Variables:
         return [other.index(name) for name in self.names]
 
     def fixed_states(self, evidence: Mapping[Any, Hashable]) -> np.ndarray:
-        """The state of each variable under {variable: state}, with -1 for the free ones."""
+        """The state of each variable under {variable: state}, with -1 for the free ones. NaN leaves one free."""
         fixed = np.full(len(self), -1, np.int64)
         for name, state in dict(evidence).items():
             variable = self.index(name)
-            fixed[variable] = self.state_index(variable, state)
+            is_blank = not isinstance(state, str) and str(state) in _BLANKS
+            if not is_blank or str(state) in map(str, self.states[variable]):
+                fixed[variable] = self.state_index(variable, state)
         return fixed
 
     def population(self, rows: ArrayLike) -> np.ndarray:

@@ -10,18 +10,22 @@ import pandas as pd
 from pgeda._core.errors import InputError
 from pgeda.io.tables.grid import Column, Grid
 from pgeda.io.tables.numerals import DATE, Numerals, amount_of, is_numeral, plain
+from pgeda.models import columns as learned
 from pgeda.models.bins import is_bin
 from pgeda.models.cells import MOST_WHOLE_LEVELS, is_measurement, number_of, spelling_key, stray_words
+from pgeda.models.complaints import attempt_each, refuse_columns
 
 _EXACT_IN_FLOAT = 2**53
 _NUMBERS_PER_UNIT = 4  # With fewer, cells such as 1A and 2B are codes.
 _WORDS_SAMPLED = 200
+_STRAYS_SHOWN = 5
+_ANSWERS = (("yes", "no"), ("true", "false"))  # Beside both words of a pair, a first letter is short for its word.
 
 
 class Rules(NamedTuple):
-    """The user's choices. `states` has those of the model that is to score the rows, by column."""
+    """The user's choices. `markers`, and the `states` of the model that is to score the rows, are by column."""
 
-    markers: frozenset[Hashable]
+    markers: Mapping[str, frozenset[Hashable]]
     decimal: str | None
     case: str | None
     text: frozenset[str]
@@ -36,13 +40,24 @@ class Reading(NamedTuple):
 def read_columns(names: list[str], grid: Grid, rules: Rules, notes: list[str]) -> dict[str, Reading]:
     readers = [_ColumnReader(name, column, grid, rules) for name, column in zip(names, grid.columns)]
     shown = {reader.numerals.decimals[0] for reader in readers if len(reader.numerals.decimals) == 1}
-    readings = {reader.name: reader.read(shown) for reader in readers}
+    passed, errors = attempt_each(lambda reader: (reader.name, reader.read(shown)), readers)
+    readings = dict(passed)
+    if errors and not rules.states:
+        errors += _errors_in_learning(readings)
+    refuse_columns(errors)
     by_remark: dict[str, list[str]] = {}
     for reader in readers:
         for remark in reader.remarks:
             by_remark.setdefault(remark, []).append(reader.name)
     notes.extend(f"{remark} in {listed(remarked, 3)}" for remark, remarked in by_remark.items())
     return readings
+
+
+def _errors_in_learning(readings: dict[str, Reading]) -> list[InputError]:
+    """What a learner would refuse next, such as an identifier, so that one run shows all there is to mend."""
+    columns = [learned.Column.of_series(name, pd.Series(reading.values)) for name, reading in readings.items()]
+    _, errors = attempt_each(lambda column: learned.as_variable(column, None, None, has_counts=False), columns)
+    return errors
 
 
 def listed(names: list[str], most: int) -> str:
@@ -60,9 +75,10 @@ class _ColumnReader:
         self.remarks: list[str] = []
         states = rules.states.get(name, [])
         are_numbers = len(set(map(number_of, states)) - {None}) == len(states)  # And no two spell the same one.
+        self.is_unused = bool(rules.states) and name not in rules.states
         self.is_binned = any(map(is_bin, states))
         self.is_text = name in rules.text or not (self.is_binned or are_numbers)
-        markers = rules.markers.difference(map(spelling_key, states))
+        markers = rules.markers[name].difference(map(spelling_key, states))
         self.is_missing = np.fromiter(map(markers.__contains__, column.labels), bool, len(column.labels))
         self.numeric_markers = [marker for marker in markers if isinstance(marker, int | float)]
         self.numerals = Numerals(self.cells)
@@ -88,12 +104,21 @@ class _ColumnReader:
 
     def read(self, shown: set[str]) -> Reading:
         """`shown` has the decimal marks that the file's columns leave no doubt about."""
+        try:
+            values = self._checked_values(shown)
+        except InputError:
+            if not self.is_unused:
+                raise
+            values = self._words(self.cells)  # It is kept, as it may identify the rows.
+        return Reading(values, self.column.labels[self.is_missing].tolist())
+
+    def _checked_values(self, shown: set[str]) -> pd.Categorical | np.ndarray:
         values = self._numbers(shown) if self.numerals.decimals and not self.is_text else None
         if values is None:
             if not self.is_text:
                 self._refuse_hidden_numbers()
-            values = self._words()
-        return Reading(values, self.column.labels[self.is_missing].tolist())
+            values = self._words(self._in_usual_spelling())
+        return values
 
     def _refuse(self, cell: str, complaint: str) -> NoReturn:
         line = self.grid.line(self.column.first_row_of(cell))
@@ -169,30 +194,44 @@ class _ColumnReader:
         if not any(map(amount_of, sample)):
             return
         if stray := _stray_cells(cells):
+            others = f" (nor {listed([cell[:40] for cell in stray[1:]], _STRAYS_SHOWN)})" if stray[1:] else ""
             self._refuse(
                 stray[0],
-                "is not a number like the rest of its column: correct it, give --missing if it stands for a "
+                f"is not a number like the rest of its column{others}: correct it, give --missing if it stands for a "
                 "missing value, keep the cells as states with --text, or use --drop",
             )
 
-    def _words(self) -> pd.Categorical:
-        cells = self.cells
-        if self.rules.case != "keep" and len(set(map(str.casefold, cells))) < len(cells):
-            cells = self._in_usual_case(cells)
+    def _words(self, cells: list[str]) -> pd.Categorical:
         codes, states = pd.factorize(np.array(cells, object), sort=True)
         return self._categorical(codes, states.tolist())
 
-    def _in_usual_case(self, cells: list[str]) -> list[str]:
+    def _in_usual_spelling(self) -> list[str]:
+        """The cells, each as the commonest of those that mean the same."""
+        cells = self.cells
+        if self.rules.case == "keep":
+            return cells
+        meanings = _meanings(cells)
+        if len(set(meanings)) == len(cells):
+            return cells
         spelling: dict[str, str] = {}
-        for _, cell in sorted(zip(-self.column.counts[~self.is_missing], cells)):
-            usual = spelling.setdefault(cell.casefold(), cell)
+        for _, cell, meaning in sorted(zip(-self.column.counts[~self.is_missing], cells, meanings)):
+            usual = spelling.setdefault(meaning, cell)
             if usual != cell and self.rules.case is None:
+                likeness = (
+                    "differ only in letter case" if usual.casefold() == cell.casefold() else "look like one answer"
+                )
                 self._refuse(
                     cell,
-                    f"and {usual!r} differ only in letter case: "
-                    "give --case fold if they are one state, or --case keep if they are two",
+                    f"and {usual!r} {likeness}: give --case fold if they are one state, or --case keep if they are two",
                 )
-        return [spelling[cell.casefold()] for cell in cells]
+        return [spelling[meaning] for meaning in meanings]
+
+
+def _meanings(cells: list[str]) -> list[str]:
+    """The cells without letter case, and with short answers such as Y written out."""
+    folded = list(map(str.casefold, cells))
+    written_out = {word[0]: word for pair in _ANSWERS if all(word in folded for word in pair) for word in pair}
+    return [written_out.get(cell, cell) for cell in folded] if written_out else folded
 
 
 def _parsed(numerals: np.ndarray) -> np.ndarray | None:

@@ -15,7 +15,16 @@ from pgeda.io.tables.headers import names_and_rows
 from pgeda.io.tables.separators import separator_named
 from pgeda.io.tables.workbooks import is_workbook, split_workbook
 from pgeda.io.text import PathLike, naming, read_text
-from pgeda.models.cells import MARKERS_NAMED, MARKERS_READ, Markers, marker_keys, own_markers
+from pgeda.models.cells import (
+    MARKERS_NAMED,
+    MARKERS_READ,
+    Markers,
+    check_marked_columns,
+    kept_markers,
+    marker_keys,
+    own_markers,
+)
+from pgeda.models.complaints import naming_arguments
 
 # The key in a DataFrame's `attrs` under which `read_table` lists its decisions about the file, as short sentences.
 NOTES = "pgeda_notes"
@@ -44,9 +53,11 @@ def read_table(
     header : bool, optional
         Whether the first row has the names. By default the rows below it decide.
     case : {"keep", "fold"}, optional
-        Whether cells of a column that differ only in letter case are two states or one. By default they are an error.
-    missing : str, number or list of them, optional
-        The cells that stand for a missing value, in place of `NA`, `N/A`, `?` and the like. An empty cell always does.
+        Whether cells of a column that differ only in letter case are two states or one, and likewise `Y` and `N` among
+        `Yes` and `No`. By default they are an error.
+    missing : str, number, list or dict, optional
+        The cells that stand for a missing value, besides an empty one and `NA`, `N/A`, `?` and the like. A dict names
+        them by column, and may be an item of the list. An empty list makes states of the usual ones.
     drop : str or list of str, optional
         Columns to leave out, unchecked.
     text : str or list of str, optional
@@ -59,7 +70,7 @@ def read_table(
         A sheet's name, or its position from 0. It is needed if several have cells.
     model : pgmpy model or ADF, optional
         The model that is to score the rows. Its states then say which columns are words or measurements, and which
-        cells are missing, where a few rows would not show that.
+        cells are missing, where a few rows would not show that. Other columns are not checked.
 
     Returns
     -------
@@ -72,7 +83,7 @@ def read_table(
     ------
     InputError
         If the file can be read in two ways, a row has too few or too many cells, or measurements have a word among
-        them.
+        them. The problems of all columns are listed together.
 
     Examples
     --------
@@ -86,14 +97,14 @@ def read_table(
     if decimal not in (None, ".", ","):
         raise InputError(f"decimal must be '.' or ',', not {decimal!r}")
     separator = None if separator is None else separator_named(separator)
-    markers = marker_keys(missing)
+    model_markers: tuple[str, ...] = ()
     states = {}
     if model is not None:
         variables = as_model(model).variables
-        markers |= marker_keys(variables.markers)
+        model_markers = variables.markers
         states = {tidied(str(name)): labels for name, labels in zip(variables.names, variables.states)}
     notes: list[str] = []
-    with naming(path):
+    with naming(path), naming_arguments():
         if is_workbook(path):
             grid = split_workbook(path, sheet, decimal)
         elif sheet is None:
@@ -101,8 +112,10 @@ def read_table(
         else:
             raise InputError("--sheet is for a workbook, and this is a text file")
         # The usual markers are no names, even where the user keeps them as states.
-        names, grid = names_and_rows(grid, header, markers | marker_keys(None), notes)
-        names, grid = _kept(names, grid, drop)
+        names, grid = names_and_rows(grid, header, marker_keys(missing) | marker_keys([None, *model_markers]), notes)
+        check_marked_columns(missing, names)
+        names, grid = _kept(names, grid, drop, needs_all=model is None)
+        markers = {name: marker_keys([missing, *kept_markers(model_markers, name)], name) for name in names}
         rules = Rules(markers, decimal, case, _named(text, names, "to keep as text"), states)
         readings = read_columns(names, grid, rules, notes)
     frame = pd.DataFrame({name: reading.values for name, reading in readings.items()}, copy=False)
@@ -122,11 +135,14 @@ def _named(choice: str | Iterable[str], known: list[str], purpose: str) -> froze
     return names
 
 
-def _kept(names: list[str], grid: Grid, drop: str | Iterable[str]) -> tuple[list[str], Grid]:
-    """Without the dropped columns. One that has no name goes by pandas' name for it, and must be among them."""
+def _kept(names: list[str], grid: Grid, drop: str | Iterable[str], needs_all: bool) -> tuple[list[str], Grid]:
+    """Without the dropped columns. One that has no name goes by pandas' name for it.
+
+    If the reader `needs_all` columns, such a one must be dropped by that name. Otherwise it is left out.
+    """
     known = [name or f"Unnamed: {index}" for index, name in enumerate(names)]
     dropped = _named(drop, known, "to drop")
-    kept = [index for index, name in enumerate(known) if name not in dropped]
+    kept = [index for index, name in enumerate(known) if name not in dropped and (needs_all or names[index])]
     for index in kept:
         if not names[index]:
             column = grid.columns[index]

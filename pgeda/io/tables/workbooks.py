@@ -1,6 +1,7 @@
-"""A sheet of a workbook as a grid of cells."""
+"""A sheet of a workbook as a grid of cells, and a table as a workbook."""
 
 import datetime
+import io
 import warnings
 import zipfile
 from pathlib import Path
@@ -15,10 +16,47 @@ from pgeda.io.tables.grid import Column, Grid, is_blank
 from pgeda.io.text import PathLike
 
 _SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+# What a sheet of Excel holds.
+_MOST_ROWS = 1_048_576
+_MOST_COLUMNS = 16_384
+_LONGEST_TEXT = 32_767
+_LEAST_ROUNDED = 10**15  # It keeps 15 digits of a number.
 
 
 def is_workbook(path: PathLike) -> bool:
     return Path(path).suffix.lower() in _SUFFIXES
+
+
+def check_sheet_size(rows: int, columns: int) -> None:
+    check_limit("rows of a workbook under its header (a .csv file holds more)", rows, _MOST_ROWS - 1)
+    check_limit("columns of a workbook (a .csv file holds more)", columns, _MOST_COLUMNS)
+
+
+def format_workbook(frame: pd.DataFrame) -> bytes:
+    """An .xlsx file in which text stays text."""
+    import openpyxl
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+
+    for name, cells in frame.items():
+        for text in map(str, [name, *cells.unique()]):
+            if len(text) > _LONGEST_TEXT or ILLEGAL_CHARACTERS_RE.search(text):
+                raise InputError(f"a workbook cannot hold the text {text[:40]!r}: write a .csv file")
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet("Sheet1")
+
+    def cell_of(value: object) -> object:
+        if isinstance(value, int | float) and abs(value) < _LEAST_ROUNDED:
+            return value
+        cell = WriteOnlyCell(sheet, str(value))
+        cell.data_type = "s"  # openpyxl takes "=A1" for a formula, and "#N/A" for an error.
+        return cell
+
+    sheet.append([cell_of(name) for name in frame.columns])
+    for row in frame.itertuples(index=False, name=None):
+        sheet.append([cell_of(value) for value in row])
+    content = io.BytesIO()
+    book.save(content)
+    return content.getvalue()
 
 
 def split_workbook(path: PathLike, sheet: str | int | None, decimal: str | None) -> Grid:
