@@ -166,7 +166,7 @@ def test_one_announcement(call):
 def test_a_plain_table_is_not_announced():
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        model = pgeda.learn_bayesian_network(pd.DataFrame({"a": [0, 1, np.nan], "b": ["x", "y", "x"]}))
+        model = pgeda.learn_bayesian_network(pd.DataFrame({"a": [0, 1, 0, 1, np.nan], "b": list("xyxyx")}))
     assert len(model) == 2
 
 

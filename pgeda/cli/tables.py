@@ -64,7 +64,8 @@ class TableOptions(NamedTuple):
         from pgeda.io.tables import read_table
 
         given = {name: value for name, value in self._asdict().items() if value is not None}
-        return read_table(path, model=model, **(given | {"missing": self.markers}))
+        given["missing"] = self.markers
+        return read_table(path, model=model, **given)
 
 
 def _marker(choice: str) -> "Markers":
