@@ -16,6 +16,8 @@ from pgeda.inference.exact.elimination import TooWideError
 from pgeda.inference.sampling.filling import redraw
 from pgeda.learning.incomplete import any_learner, networks
 
+pytestmark = pytest.mark.filterwarnings("ignore:many cells are missing")
+
 
 def with_holes(frame, share, seed=0):
     return frame.mask(np.random.default_rng(seed).random(frame.shape) < share)
