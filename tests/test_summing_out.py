@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy.stats import entropy
 
 import pgeda
+from pgeda._core import pacing
 from pgeda.learning.counts.sample import Sample
 from pgeda.learning.factor_graphs import entropies
 from pgeda.learning.factor_graphs.entropies import JointEntropies
@@ -32,6 +33,8 @@ def test_both_ways_agree_with_grouping_the_rows(seconds_per_entry, sizes, given_
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(entropies, "_SECONDS_PER_SUMMED_ENTRY", seconds_per_entry)
+        patch.setattr(entropies, "_SECONDS_PER_TABULATED_STATE", seconds_per_entry)
+        patch.setattr(pacing, "WORK_PER_CALL", 1 + seed)
         found = list(JointEntropies(sample).by_size(pool, largest, scope))
     assert len(found) == largest + 1
     for size, (sets, values) in enumerate(found):

@@ -74,6 +74,13 @@ def reordering(function: Function) -> Function:
     return _compile(function, fastmath={"reassoc", "contract", "nsz"})
 
 
+def _age_all_objects() -> None:
+    """Leave the compiler's million objects to the next full collection. As young ones they would be scanned at once."""
+    if not gc.get_freeze_count():  # What a program has frozen must stay so.
+        gc.freeze()
+        gc.unfreeze()
+
+
 class _Compiling(event.Listener):
     """Explains the pause of a first run, measures it, and keeps the garbage collector from adding a tenth to it."""
 
@@ -98,6 +105,7 @@ class _Compiling(event.Listener):
         if not self._started:
             self.seconds += time.perf_counter() - started
             if self._was_collecting:
+                _age_all_objects()
                 gc.enable()
 
 

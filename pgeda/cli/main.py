@@ -15,7 +15,6 @@ from pgeda.cli import compare, learn, query, sample, score, solve, studies, sugg
 from pgeda.cli.processes import INTERRUPTED, STDERR, STDOUT, TERMINATED, stopping_on_sigterm
 
 _BAD_INPUT = 2  # The usual exit status for a mistake in the arguments.
-_OBJECTS_PER_COLLECTION = 500_000  # With Python's 700, the collector scans what imports and compiling make many times.
 
 app = typer.Typer(
     help="Estimation-of-distribution algorithms whose search distributions are pgmpy models.",
@@ -101,7 +100,6 @@ def _skip_last_collections() -> None:
 
 
 def main() -> None:
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     status = run(sys.argv[1:])
     try:
         sys.stdout.flush()

@@ -20,11 +20,11 @@ from pgeda.inference.exact.enumeration import Enumeration
 from pgeda.learning.counts.sample import Bits, Sample
 from pgeda.learning.counts.scores import MOST_PARENTS, Scorer, begin_call, family_score, scorer
 from pgeda.learning.factor_graphs.distributions import Distribution
-from pgeda.learning.factor_graphs.summing_out import entries_held, entropies_by_size
+from pgeda.learning.factor_graphs.summing_out import entries_summed, entropies_by_size
 from pgeda.models.adf import ADF
 
 _MOST_LISTED_POINTS = 2**18  # Beyond this, a pass over all points costs about as much as exact inference.
-_MOST_SUMMED_ENTRIES = 2**24  # At once. With their copies they take half a gigabyte.
+_MOST_SUMMED_ENTRIES = 2**24  # With its copies the table takes half a gigabyte.
 _MOST_AXES = 64  # Of a numpy array.
 _MOST_VARIABLES = 30_000  # Sets are stored as int16.
 _WORK_PER_LISTED_SET = 200  # It keeps the int64 copy of a stretch of sets to some megabytes.
@@ -39,7 +39,8 @@ _SECONDS_PER_COUNTED_SET = 5e-7
 _SECONDS_PER_CELL = 2e-8
 _SECONDS_PER_CELL_AND_POINT = 6e-12
 _SECONDS_PER_WEIGHT = 3e-9
-_SECONDS_PER_SUMMED_ENTRY = 2e-9
+_SECONDS_PER_SUMMED_ENTRY = 5e-10
+_SECONDS_PER_TABULATED_STATE = 2e-9
 
 _NO_SET = np.zeros((1, 0), np.int16)
 
@@ -139,9 +140,7 @@ class JointEntropies:
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         members = [*pool, *given]
         sizes = sample.variables.cardinalities[members].tolist()
-        entries = np.zeros(len(sample), np.int64)
-        for variable, states in zip(members, sizes):
-            entries = entries * states + sample.points[variable]
+        entries = np.ravel_multi_index(sample.points[members], sizes)
         table = np.bincount(entries, sample.weights, math.prod(sizes)) / sample.total
         all_sets = [_NO_SET, *(sets for sets, _ in _growing_sets(len(pool), largest))]
         return zip(all_sets, entropies_by_size(table.reshape(*sizes[: len(pool)], -1), largest))
@@ -156,16 +155,14 @@ class JointEntropies:
         return self._by_chain_rule(pool, largest, given)
 
     def _seconds_to_sum(self, pool: Sequence[int], largest: int, given: Sequence[int]) -> float:
-        """It is infinite where the tables would be too large."""
+        """It is infinite where the table would be too large."""
         sizes = self._distribution.variables.cardinalities
         members = [*pool, *given]
         is_small = len(members) < _MOST_AXES and np.log2(sizes[members]).sum() <= math.log2(_MOST_SUMMED_ENTRIES)
         if not (is_small and isinstance(self._listed, Sample)):
             return math.inf
-        entries = entries_held(sizes[list(given)].prod(), sizes[list(pool)].tolist(), largest)
-        if max(entries, default=0) > _MOST_SUMMED_ENTRIES:
-            return math.inf
-        return _SECONDS_PER_SUMMED_ENTRY * (sum(entries) + len(members) * len(self._listed))
+        entries = entries_summed(sizes[list(given)].prod(), sizes[list(pool)].tolist(), largest)
+        return _SECONDS_PER_SUMMED_ENTRY * entries + _SECONDS_PER_TABULATED_STATE * len(members) * len(self._listed)
 
     def _seconds_by_sets(self, pool_size: int, largest: int) -> float:
         return sum(math.comb(pool_size, size) * self._seconds_per_set(size) for size in range(1, largest + 1))
