@@ -15,6 +15,7 @@ from pgeda.cli import compare, learn, query, sample, score, solve, studies, sugg
 from pgeda.cli.processes import INTERRUPTED, STDERR, STDOUT, TERMINATED, stopping_on_sigterm
 
 _BAD_INPUT = 2  # The usual exit status for a mistake in the arguments.
+_COLLECTIONS_PER_FULL_ONE = 100  # With Python's 10, all that imports and compiling make is scanned again and again.
 
 app = typer.Typer(
     help="Estimation-of-distribution algorithms whose search distributions are pgmpy models.",
@@ -100,6 +101,8 @@ def _skip_last_collections() -> None:
 
 
 def main() -> None:
+    youngest, middle, _ = gc.get_threshold()
+    gc.set_threshold(youngest, middle, _COLLECTIONS_PER_FULL_ONE)
     status = run(sys.argv[1:])
     try:
         sys.stdout.flush()

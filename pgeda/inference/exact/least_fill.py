@@ -23,6 +23,7 @@ _WORK_PER_PROBE = 32  # A probe of the edge set usually misses the cache.
 _PROBES_PER_PRIORITY = 8  # Setting a priority climbs the whole tournament tree.
 
 _SPARE_LINKS = 2**18  # Room for fill beyond twice the graph's edges: it trades memory for finishing wide orders.
+_LINKS_PER_CLIQUE = WIDEST**2  # At most.
 _EMPTY = -1
 _ELIMINATED = -1
 _GAVE_UP = -1
@@ -165,7 +166,7 @@ def _eliminate(
     work = 0
     while step < len(order) and probes_left >= 0:
         vertex = _winner(tournament)
-        links_needed = graph.links_used[0] + 2 * fill[vertex] + WIDEST**2
+        links_needed = graph.links_used[0] + 2 * fill[vertex] + _LINKS_PER_CLIQUE
         if graph.degree[vertex] > widest or links_needed > len(graph.target):
             return _GAVE_UP, work
         order[step] = vertex
@@ -190,7 +191,7 @@ def _eliminate(
                         _set_priority(tournament, other, fill[other] + bias[other])
         _rate(graph, bias, fill, tournament, clique[:size], found)
 
-        work += _WORK_PER_STEP + size**3
+        work += _WORK_PER_STEP + size * size * size
         probes_left -= _PROBES_PER_PRIORITY
         for place in range(size):
             counted = min(graph.degree[clique[place]], WIDEST)
@@ -203,7 +204,7 @@ def _fill_graph(source: Graph, widest: int) -> _FillGraph:
     n = len(source.start) - 1
     links = len(source.neighbours)
     fill_links = min(2 * n * widest, 2 * links + _SPARE_LINKS)
-    room = links + 2 * WIDEST**2 + fill_links
+    room = links + 2 * _LINKS_PER_CLIQUE + fill_links
     graph = _FillGraph(
         edge_set=np.full(1 << room.bit_length(), _EMPTY),
         head=np.full(n, -1),

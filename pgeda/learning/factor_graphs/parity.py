@@ -55,7 +55,8 @@ def _scan(
         odd = 0
         for word in range(rows.shape[1]):
             odd += popcount(partial[depth, word] ^ rows[newest, word])
-        strength = (1 - 2 * odd / size - expected) ** 2 * size
+        excess = 1 - 2 * odd / size - expected
+        strength = excess * excess * size
         if strength > strengths[weakest[0]]:
             strengths[weakest[0]] = strength
             for slot in range(order):

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from pgeda._core.compiled import inlined, inner, inner_allocating, kernel, popcount
+from pgeda._core.compiled import inlined, inner, kernel, popcount
 from pgeda._core.limits import MAX_LEARNED_VARIABLES, check_limit
 
 
@@ -46,13 +46,17 @@ def note_arcs(ancestors: np.ndarray, parents: np.ndarray, children: np.ndarray) 
         note_arc(ancestors, parents[arc], children[arc])
 
 
-@inner_allocating
-def note_lost_arcs(ancestors: np.ndarray, child: int, parents: np.ndarray, parent_counts: np.ndarray) -> None:
-    """Work out again the ancestors of `child` and its descendants, in their old ancestral order."""
+@inner
+def note_lost_arcs(
+    ancestors: np.ndarray, child: int, parents: np.ndarray, parent_counts: np.ndarray, links: np.ndarray
+) -> None:
+    """Work out again the ancestors of `child` and its descendants, in their old order. `links` has room for 2n + 1."""
     n, words = ancestors.shape
     # A bucket sort by the old number of ancestors. Each bucket is a linked list that ends in -1.
-    first_in_bucket = np.full(n + 1, -1)
-    following = np.full(n, -1)
+    following = links[:n]
+    first_in_bucket = links[n:]
+    for bucket in range(n + 1):
+        first_in_bucket[bucket] = -1
     for variable in range(n):
         if descends_from(ancestors, variable, child):
             bucket = 0

@@ -39,6 +39,7 @@ def _empty_graph(
         top_gain=np.zeros(n),
         bound=np.zeros(n),
         is_stale=np.ones(n, bool),
+        links=np.empty(2 * n + 1, np.int64),
     )
 
 

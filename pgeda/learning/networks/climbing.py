@@ -32,6 +32,7 @@ class Graph(NamedTuple):
     top_gain: np.ndarray  # The largest gain.
     bound: np.ndarray  # An upper bound on the largest gain that makes no cycle.
     is_stale: np.ndarray  # Whether the family has changed since it was scored.
+    links: np.ndarray  # Scratch space for `note_lost_arcs`.
 
 
 @inner
@@ -74,7 +75,7 @@ def _remove_arc(graph: Graph, child: int, slot: int) -> None:
     graph.parent_counts[child] -= 1
     graph.parents[child, slot] = graph.parents[child, graph.parent_counts[child]]
     graph.is_stale[child] = True
-    note_lost_arcs(graph.ancestors, child, graph.parents, graph.parent_counts)
+    note_lost_arcs(graph.ancestors, child, graph.parents, graph.parent_counts, graph.links)
     for variable in range(len(graph.bound)):  # An arc that made a cycle may no longer do so.
         graph.bound[variable] = graph.top_gain[variable]
 

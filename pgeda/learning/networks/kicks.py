@@ -92,8 +92,9 @@ def _kick(order: Order, known: ParentSets, stream: np.ndarray, pivot: int, most_
         if not known.candidate_counts[pivot]:
             return
         partner = known.candidates[pivot, random_below(stream, known.candidate_counts[pivot])]
-        places = order.place[pivot], order.place[partner]
-        tuck(order, known, min(places), max(places))
+        here = order.place[pivot]
+        there = order.place[partner]
+        tuck(order, known, min(here, there), max(here, there))
         if random_below(stream, 2):
             pivot = partner
 
