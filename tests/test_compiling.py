@@ -1,16 +1,19 @@
 """pgeda's way through numba's compiler and cache."""
 
+import contextlib
 import gc
 import os
 import re
 import subprocess
 import sys
 
+import llvmlite.binding as llvm
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numba.core import event
+from numba.core.runtime import rtsys
 
 from pgeda._core.compiled import inner, kernel
 
@@ -153,3 +156,64 @@ def test_a_command_flushes_the_file_that_its_objective_left_open(tmp_path):
     arguments = ["solve", "f.py:f", "--n", "8", "--algorithm", "random", "--max-evaluations", "5"]
     subprocess.run([sys.executable, "-m", "pgeda", *arguments], cwd=tmp_path, check=True, capture_output=True)
     assert (tmp_path / "log.txt").read_text() == "....."
+
+
+def test_indexing_takes_no_copy_of_the_array_and_no_field_out_of_an_argument():
+    first_corner = inner(lambda table, row: table[row, 0])
+    first_corner.compile("(float64[:, ::1], int64)")
+    code = str(first_corner.overloads[first_corner.signatures[0]].library._get_module_for_linking())
+    assert "load double" in code
+    assert "alloca {" not in code
+    assert "extractvalue" not in code
+
+
+def test_a_kernel_with_its_callee_is_optimized_once_and_skips_idle_passes(monkeypatch):
+    optimized = []
+    run_passes = llvm.ModulePassManager.run
+    monkeypatch.setattr(llvm.ModulePassManager, "run", lambda *given: optimized.append(run_passes(*given)))
+    caller = kernel(_twice_the_steps)
+    caller._cache.disable()
+    rtsys.initialize(caller.targetctx)
+    optimized.clear()
+
+    assert caller(np.array([2], np.int16), 7) == 8
+    assert len(optimized) == 1
+    passes = " ".join(caller.get_metadata(caller.signatures[0])["pipeline_times"]["nopython"])
+    assert "nopython_type_inference" in passes
+    assert "with_lifting" not in passes
+
+
+def _twice_the_steps(table, start):
+    return 2 * _steps_down(table, start)
+
+
+def test_compiling_leaves_no_young_objects_and_thaws_none():
+    inner(lambda value: value + 1).compile("(int64,)")
+    assert gc.get_freeze_count() < 1000
+    with watching_collections() as young_counts:
+        inner(_copy_entries).compile("(int64[:, :], int64[:, :], int64[:], int64[:])")
+        gc.collect(0)
+    assert max(young_counts) < 2 * gc.get_threshold()[0]
+
+    gc.freeze()
+    try:
+        inner(lambda value: value + 3).compile("(int64,)")
+        assert gc.get_freeze_count() > 1000
+    finally:
+        gc.unfreeze()
+
+
+@contextlib.contextmanager
+def watching_collections():
+    counts = []
+    gc.callbacks.append(lambda *_: counts.append(len(gc.get_objects(0))))
+    try:
+        yield counts
+    finally:
+        gc.callbacks.pop()
+
+
+def test_a_command_without_users_code_skips_the_last_collections():
+    program = "import atexit, gc, pgeda.cli.main as m; atexit.register(lambda: print(gc.get_freeze_count())); m.main()"
+    finished = subprocess.run([sys.executable, "-c", program, "--version"], capture_output=True, text=True, check=True)
+    assert int(finished.stderr) > 10_000

@@ -15,6 +15,7 @@ from pgeda._core.pipeline import SHARED_KERNELS, KernelCache, KernelCompiler
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
+_FROZEN_BY_PYTHON = 1000  # Python 3.12 starts with some hundred frozen objects. `gc.freeze` gives thousands.
 _DEFAULT_OPTIONS: dict[str, object] = {
     "nogil": True,
     "error_model": "numpy",  # A division needs no test for zero.
@@ -75,8 +76,8 @@ def reordering(function: Function) -> Function:
 
 
 def _age_all_objects() -> None:
-    """Leave the compiler's million objects to the next full collection. As young ones they would be scanned at once."""
-    if not gc.get_freeze_count():  # What a program has frozen must stay so.
+    """Leave the compiler's objects to the next full collection. As young ones they would be scanned at once."""
+    if gc.get_freeze_count() <= _FROZEN_BY_PYTHON:  # What a program has frozen must stay so.
         gc.freeze()
         gc.unfreeze()
 

@@ -6,6 +6,7 @@ a tuple of arrays some hundred.
 
 from typing import Any
 
+from llvmlite.ir import InsertValue, IRBuilder
 from numba.core import cgutils, ir, types
 from numba.core.compiler_machinery import register_pass
 from numba.core.ir_utils import build_definitions
@@ -14,7 +15,23 @@ from numba.core.typed_passes import NativeLowering
 from numba.np.arrayobj import fix_integer_index, load_item, store_item
 
 
+class _Builder(IRBuilder):
+    def extract_value(self, aggregate: Any, index: Any, name: str = "") -> Any:
+        """Take a field from where it was put in. Arguments arrive field by field, and are passed on so."""
+        path = [index] if isinstance(index, int) else list(index)
+        source = aggregate
+        while isinstance(source, InsertValue) and len(source.indices) == len(path):
+            if list(source.indices) == path:
+                return source.value
+            source = source.aggregate
+        return super().extract_value(aggregate, index, name)
+
+
 class _Lower(Lower):
+    def setup_function(self, description: Any) -> None:
+        super().setup_function(description)
+        self.builder = _Builder(self.entry_block)
+
     def _find_singly_assigned_variable(self) -> None:
         """The variables that need no place on the stack. numba leaves out the arguments."""
         super()._find_singly_assigned_variable()

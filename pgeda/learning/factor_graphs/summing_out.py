@@ -21,7 +21,7 @@ _FINISHED = -1
 
 
 class _Walk(NamedTuple):
-    """The present set, and its tables. Table v has a row for each state of the variables below v, which are undecided."""
+    """The present set and its tables. Table v has a row for each state of the undecided variables, those below v."""
 
     cardinalities: np.ndarray
     is_kept: np.ndarray
