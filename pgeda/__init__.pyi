@@ -23,6 +23,7 @@ from .inference.exact.elimination import InfeasibleError as InfeasibleError
 from .inference.exact.elimination import TooWideError as TooWideError
 from .inference.exact.enumeration import Enumeration as Enumeration
 from .inference.likelihood import log_likelihood as log_likelihood
+from .inference.prediction import predict as predict
 from .inference.sampling.estimation.pooling import Estimate as Estimate
 from .inference.sampling.estimation.whole import Probabilities as Probabilities
 from .inference.sampling.gibbs import GibbsRun as GibbsRun

@@ -171,6 +171,42 @@ def test_append_keeps_what_the_file_has(suggest):
     assert suggest("--append")[0] == suggest("results.csv", "--append", "-o", "other.csv")[0] == 2
 
 
+def test_append_keeps_the_line_ends_of_windows(suggest):
+    Path("results.csv").write_bytes(b"a,b,value\r\n1,2,5\r\n")
+    suggest("results.csv", "--append", "-n", 2)
+    content = Path("results.csv").read_bytes()
+    assert content.count(b"\r\n") == content.count(b"\n") == 4
+
+
+def test_suggest_writes_and_reads_a_workbook(suggest):
+    assert suggest("-n", 3, "-o", "plate.xlsx")[0] == 0
+    plate = pd.read_excel("plate.xlsx")
+    assert plate["value"].isna().all()
+    plate.assign(value=[2.5, "failed", None]).to_excel("plate.xlsx", startrow=2)
+    assert "2 measured, 1 of them failed, 1 pending; the lowest is 2.5," in suggest("plate.xlsx")[2]
+    assert "needs a CSV file" in suggest("plate.xlsx", "--append")[2]
+
+
+def test_suggest_counts_the_measurements_that_break_a_constraint(suggest):
+    Path("rules.py").write_text("def high(p):\n    return p['a'] > 1\n")
+    summary = suggest("results.csv", "--constraint", "rules.py:high")[2]
+    assert "1 forbidden or against a constraint, 0 pending; the lowest is 11" in summary
+
+
+def test_an_exception_in_the_check_of_a_resumed_run_is_named(tmp_path):
+    def flaky(point):
+        if errors:
+            raise errors.pop()
+        return cost(point)
+
+    errors = []
+    options = {"space": SPACE, "catch": RuntimeError, "checkpoint": tmp_path / "run.jsonl", "seed": 1}
+    pgeda.minimize(flaky, max_evaluations=10, **options)
+    errors.append(RuntimeError("node lost"))
+    with pytest.warns(pgeda.FailedEvaluationWarning, match="RuntimeError: node lost"):
+        pgeda.minimize(flaky, max_evaluations=20, **options)
+
+
 def test_commands_take_constraints_from_a_python_file(suggest, cli):
     rules = "print('loaded')\ndef low(p):\n    return p['a'] < 5\ndef even(p):\n    return p['b'] % 2 == 0\n"
     Path("rules.py").write_text(rules + "def f(p):\n    assert low(p)\n    return p['b']\n")

@@ -11,7 +11,7 @@ import typer
 
 from pgeda import __version__
 from pgeda._core.errors import InputError
-from pgeda.cli import compare, learn, query, sample, score, solve, studies, suggest, verify
+from pgeda.cli import compare, learn, predict, query, sample, score, solve, studies, suggest, verify
 from pgeda.cli.processes import INTERRUPTED, STDERR, STDOUT, TERMINATED, stopping_on_sigterm
 
 _BAD_INPUT = 2  # The usual exit status for a mistake in the arguments.
@@ -30,6 +30,7 @@ for command in (
     compare.compare,
     learn.learn,
     query.query,
+    predict.predict,
     score.score,
     sample.sample,
     studies.study,

@@ -9,6 +9,7 @@ from typer import Argument, Option
 from pgeda._core.errors import InputError
 from pgeda.cli.given import Given, given_lines, given_states
 from pgeda.cli.shared import Evidence, Format, Instance, Seed, check_outputs
+from pgeda.cli.tables import TableOutput, check_table_output, put_table
 
 
 def sample(
@@ -20,9 +21,7 @@ def sample(
     instance: Instance = None,
     evidence: Evidence = None,
     given: Given = None,
-    output: Annotated[
-        Path | None, Option("--output", "-o", help="A CSV or .xlsx file; by default CSV is printed.")
-    ] = None,
+    output: TableOutput = None,
 ) -> None:
     """Draw rows from a model.
 
@@ -30,15 +29,9 @@ def sample(
     """
     from pgeda.inference import distributions
     from pgeda.io.files import read_evidence, read_model
-    from pgeda.io.tables import format_csv
-    from pgeda.io.tables.workbooks import check_sheet_size, format_workbook, is_workbook
-    from pgeda.io.writing import write_text
     from pgeda.studies.named_problems import named_problem
 
     check_outputs([model, evidence], output)
-    as_workbook = output is not None and is_workbook(output)
-    if output and as_workbook and output.suffix.lower() != ".xlsx":
-        raise InputError(f"cannot write {output}: a workbook's name must end in .xlsx")
     is_plain_file = Path(model).is_file() and beta == 1 and instance is None
     observed = {}
     if is_plain_file:
@@ -47,17 +40,11 @@ def sample(
             observed = read_evidence(evidence, distribution.variables)
     else:  # Empty evidence keeps a neighbouring .evid file out.
         distribution = named_problem(model, format, None, instance, evidence or {}).scaled(beta)
-    if as_workbook:
-        check_sheet_size(size, len(distribution.variables))
+    check_table_output(output, size, len(distribution.variables))
     cells = given_states(given, distribution.variables)
     for name, cell in cells.items():
         if observed.setdefault(name, cell.state) != cell.state:
             raise InputError(f"--given and --evidence disagree about {name!r}")
     for line in given_lines(cells):
         print(f"pgeda: {line}", file=sys.stderr)
-    frame = distributions.sample(distribution, size, seed, evidence=observed or None)
-    if output:
-        write_text(output, format_workbook(frame) if as_workbook else format_csv(frame))
-        print(f"pgeda: wrote {size:,} rows to {output}, as {'a workbook' if as_workbook else 'CSV'}", file=sys.stderr)
-    else:
-        sys.stdout.write(format_csv(frame))
+    put_table(distributions.sample(distribution, size, seed, evidence=observed or None), output)

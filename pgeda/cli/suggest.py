@@ -1,5 +1,6 @@
 """pgeda suggest."""
 
+import math
 import os
 import sys
 from contextlib import ExitStack
@@ -12,6 +13,7 @@ from pgeda._core.errors import InputError
 from pgeda.cli.processes import STDOUT, output_to_stderr
 from pgeda.cli.shared import Seed, check_outputs
 from pgeda.cli.solve import Constraint, load_constraints
+from pgeda.cli.tables import TableOutput, check_table_output, put_table
 
 if TYPE_CHECKING:
     from pgeda.search.result import Result
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
 def suggest(
     space: Annotated[Path, Option(help="The variables, in TOML.")],
     results: Annotated[
-        Path | None, Argument(help="A CSV file with the variables and a column 'value'. Leave it out at first.")
+        Path | None, Argument(help="CSV or a workbook, with the variables and a column 'value'. Leave it out at first.")
     ] = None,
     count: Annotated[int, Option("--count", "-n", min=1, help="The number of points.")] = 8,
     append: Annotated[bool, Option("--append", help="Add the points to the results, in their layout.")] = False,
@@ -28,7 +30,8 @@ def suggest(
     sense: Annotated[str | None, Option(help="max or min, if the space file does not say. By default max.")] = None,
     algorithm: Annotated[str, Option(help="As for solve.")] = "auto",
     seed: Seed = None,
-    output: Annotated[Path | None, Option("--output", "-o", help="A new CSV file; by default it is printed.")] = None,
+    sheet: Annotated[str | None, Option(help="Which sheet of a workbook.")] = None,
+    output: TableOutput = None,
 ) -> None:
     """Print the next points to measure, as CSV with an empty column for their values.
 
@@ -43,49 +46,53 @@ def suggest(
     """
     from pgeda.io.measurements import format_more_rows, read_measurements
     from pgeda.io.spaces import read_space_file
-    from pgeda.io.tables import format_csv
+    from pgeda.io.tables.workbooks import is_workbook
     from pgeda.io.text import is_compressed
-    from pgeda.io.writing import check_destination, is_stream, write_text
+    from pgeda.io.writing import check_destination, is_stream
     from pgeda.models.space import NamedSpace
     from pgeda.search.suggesting import suggestions
 
     check_outputs([space, results], output)
+    check_table_output(output)
     variables, sense = read_space_file(space, sense)
     named = NamedSpace(variables)
     if append:
         if results is None or output is not None:
             raise InputError("--append adds to the results, so name that file and no --output; -o starts a new one")
+        if is_workbook(results):  # Writing it anew would lose its charts.
+            raise InputError("--append needs a CSV file: write the points with -o, and paste them into the workbook")
         if is_compressed(results) or is_stream(results):
             raise InputError(f"--append needs a plain file, not {results}")
         check_destination(results)
     if results is not None and not results.exists():
         raise InputError(f"there is no file {results}; for the first batch, leave it out and write it with -o")
-    measured = None if results is None else read_measurements(results, named)
+    measured = None if results is None else read_measurements(results, named, sheet)
     if output is not None and output.is_file() and output.stat().st_size:
         raise InputError(f"{output} exists, and may hold measurements; choose another file to write")
     with ExitStack() as stack:
         stack.enter_context(output_to_stderr())
         constraints = load_constraints(constraint, stack)
         points, result = suggestions(named, measured, count, algorithm, sense, seed, constraints)
-    text = format_csv(named.frame(points).assign(value=""))
     if output is None and results is not None and measured is not None and (append or _is_standard_output(results)):
         _append(results, format_more_rows(points, named, measured.layout))
         print(f"pgeda: {points.size} points were added to {results}", file=sys.stderr)
-    elif output is None:
-        sys.stdout.write(text)
     else:
-        write_text(output, text)
+        put_table(named.frame(points).assign(value=math.nan), output)
 
     if measured is not None:
-        counts = f"{len(measured.values)} measured, {result.failures} of them failed, {measured.pending.size} pending"
+        counts = f"{len(measured.values)} measured, {result.failures} of them failed, "
+        if ruled_out := int((result.course.snapshot.rows().values == -math.inf).sum()):
+            counts += f"{ruled_out} forbidden or against a constraint, "
+        counts += f"{measured.pending.size} pending"
         print(f"pgeda: {counts}{_best_text(result, sense)}", file=sys.stderr)
     if points.size < count:
         print(f"pgeda: the search has only {points.size} more points to suggest", file=sys.stderr)
 
 
 def _append(path: Path, rows: str) -> None:
-    ends_in_a_line = not path.read_bytes().endswith((b"\n", b"\r"))
-    with path.open("a", encoding="utf-8") as file:
+    content = path.read_bytes()
+    ends_in_a_line = not content.endswith((b"\n", b"\r"))
+    with path.open("a", encoding="utf-8", newline="\r\n" if b"\r\n" in content else "\n") as file:
         file.write("\n" + rows if ends_in_a_line else rows)
 
 

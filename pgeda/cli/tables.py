@@ -1,4 +1,4 @@
-"""The options of the commands that read a table, and the account of how it was read."""
+"""The options of the commands that read or write a table, and the account of how it was read."""
 
 import inspect
 import sys
@@ -26,6 +26,7 @@ BinChoices = Annotated[
     list[str] | None,
     Option("--bins", help="N bins for all measurements (0 for none), COLUMN=N, or edges as in COLUMN=18,65."),
 ]
+TableOutput = Annotated[Path | None, Option("--output", "-o", help="A CSV or .xlsx file; by default CSV is printed.")]
 
 _MOST_STATES_SHOWN = 8
 _MOST_PLAIN_COLUMNS = 60  # Past so many, only those with bins, missing cells or many states are listed.
@@ -97,6 +98,31 @@ def announce_notes(path: Path | str, frame: "pd.DataFrame") -> None:
 
     for note in frame.attrs[NOTES]:
         print(f"pgeda: {path}: {note}", file=sys.stderr)
+
+
+def check_table_output(output: Path | None, rows: int = 0, columns: int = 0) -> None:
+    """Refuse, before the work, a workbook that cannot be written."""
+    from pgeda.io.tables.workbooks import check_sheet_size, is_workbook
+
+    if output is not None and is_workbook(output):
+        if output.suffix.lower() != ".xlsx":
+            raise InputError(f"cannot write {output}: a workbook's name must end in .xlsx")
+        check_sheet_size(rows, columns)
+
+
+def put_table(frame: "pd.DataFrame", output: Path | None) -> None:
+    """Print a table as CSV, or write it as its file's name says."""
+    from pgeda.io.tables import format_csv
+    from pgeda.io.tables.workbooks import format_workbook, is_workbook
+    from pgeda.io.writing import write_text
+
+    if output is None:
+        sys.stdout.write(format_csv(frame))
+        return
+    check_table_output(output, *frame.shape)
+    as_workbook = is_workbook(output)
+    write_text(output, format_workbook(frame) if as_workbook else format_csv(frame))
+    print(f"pgeda: wrote {len(frame):,} rows to {output}, as {'a workbook' if as_workbook else 'CSV'}", file=sys.stderr)
 
 
 def _binning(text: str) -> int | list[float]:

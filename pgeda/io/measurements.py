@@ -1,4 +1,4 @@
-"""A CSV file of measured points: a column for each variable of a space, and one named `value`."""
+"""A CSV file or a workbook of measured points: a column for each variable of a space, and one named `value`."""
 
 import csv
 import io
@@ -15,6 +15,7 @@ from pgeda.io.tables import as_text, trimmed
 from pgeda.io.tables.delimited import split_rows
 from pgeda.io.tables.grid import Row
 from pgeda.io.tables.separators import SEPARATORS, Dialect
+from pgeda.io.tables.workbooks import is_workbook, workbook_as_csv
 from pgeda.io.text import PathLike, naming, read_text
 from pgeda.models.options import Option, folded
 from pgeda.models.space import NamedSpace, Points
@@ -43,11 +44,12 @@ class Measurements(NamedTuple):
     layout: Layout
 
 
-def read_measurements(path: PathLike, space: NamedSpace) -> Measurements:
+def read_measurements(path: PathLike, space: NamedSpace, sheet: str | None = None) -> Measurements:
     """Lines above the header and other columns are ignored, as is a repeated header where files were joined."""
     wanted = [*space.variables.names, "value"]
     with naming(path):
-        separator, header, rows = _table(read_text(path), wanted)
+        text = workbook_as_csv(path, sheet) if is_workbook(path) else read_text(path)
+        separator, header, rows = _table(text, wanted)
         columns = [_column_of(name, header) for name in wanted]
         statuses = _statuses(header, rows, columns)
         rows = [_picked(row, columns, len(header.cells)) for row in rows]

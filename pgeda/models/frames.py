@@ -80,19 +80,31 @@ def _refuse_lost_state(column: Column, states: list[Hashable]) -> None:
 
 @naming_arguments()
 def observed_as(
-    frame: pd.DataFrame, variables: Variables, weights: Weights = None, missing: Markers = None
+    frame: pd.DataFrame,
+    variables: Variables,
+    weights: Weights = None,
+    missing: Markers = None,
+    unread: int | None = None,
 ) -> Observations:
-    """The rows of a table as points of a model's variables. Other columns are ignored."""
+    """The rows of a table as points of a model's variables. Other columns are ignored.
+
+    The variable `unread` needs no column, and gets its first state.
+    """
     check_table(frame)
     check_marked_columns(missing, frame.columns)
     markers_read = frame.attrs.get(MARKERS_READ, {})
     frame, row_weights = split_weights(frame, weights)
+    if unread is not None:
+        frame = frame.copy(deep=False)
+        frame[variables.names[unread]] = 0
     frame = frame[labels_of(variables, list(frame.columns), "the table has no column")]
     cells = columns_of(frame)
 
     def in_model_states(variable: int) -> Column:
         column = cells[variable]
         states = variables.states[variable]
+        if variable == unread:
+            return column._replace(labels=states)
         if column.name in markers_read:
             column = with_markers_back(column, markers_read[column.name], None, states)
         else:

@@ -118,6 +118,18 @@ def _remarks_on_gaps(columns: list[Column], is_from_file: bool) -> list[str]:
     return [remark]
 
 
+def _remarks_on_case(columns: list[Column]) -> list[str]:
+    """The user has chosen the categories of a categorical column, as in `read_table`."""
+    mixed = []
+    for column in columns:
+        words = [] if column.is_categorical else [label for label in column.states if isinstance(label, str)]
+        if len(set(map(str.casefold, words))) < len(words):
+            mixed.append(repr(column.name))
+    if not mixed:
+        return []
+    return [f"states differ only in letter case in {_listed(mixed)}: `read_table(path, case='fold')` merges them"]
+
+
 @naming_arguments()
 def read_frame(
     frame: pd.DataFrame, states: States = None, weights: Weights = None, bins: Bins = None, missing: Markers = None
@@ -165,6 +177,7 @@ def read_frame(
     columns, errors = attempt_each(variable_of, columns)
     refuse_columns(errors)
     remarks += _remarks_on_gaps(columns, is_from_file)
+    remarks += _remarks_on_case(columns)
     if not columns:
         raise InputError("no column has a value to learn from; if its variables are in its index, call `reset_index()`")
     all_states = [column.states for column in columns]

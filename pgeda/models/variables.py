@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from pgeda._core.checks import index_array, require_distinct
 from pgeda._core.errors import InputError
 from pgeda._core.limits import MAX_POPULATION_ENTRIES, MAX_STATES, MAX_VARIABLES, check_limit
-from pgeda.models.bins import bins_of
+from pgeda.models.bins import bins_of, is_bin
 from pgeda.models.cells import kept_markers, number_of, spelling_key
 
 _STATES_IN_A_BYTE = 256
@@ -115,7 +115,8 @@ class Variables:
         (own_bin,) = bins_of(np.array([number_of(state)], float), labels).tolist()
         if own_bin >= 0:
             return own_bin
-        raise InputError(f"{self.names[variable]!r} has no state {state!r}; its states are {labels[:20]}")
+        numbers = ", and it takes a number with a point as its decimal mark" if is_bin(labels[0]) else ""
+        raise InputError(f"{self.names[variable]!r} has no state {state!r}; its states are {labels[:20]}{numbers}")
 
     def matching_states(self, variable: int, labels: Sequence[Hashable]) -> list[int]:
         """Where each of `labels` stands among a variable's states, or -1. One of the two lists must hold the other."""

@@ -223,9 +223,9 @@ def _resume(runner: Runner, start: Start, log: Checkpoint, evaluator: Evaluator)
     announce(log, start, len(checks))
     begin(runner, start)
     generation = runner.strategy.generation
-    for point, reading in checks:
+    for point, reading, errors in checks:
         log.log(point, np.array([reading]), Origin.REPEAT, generation)
-        runner.tell(Proposal(point, Origin.REPEAT, generation), np.array([reading]), evaluator.errors)
+        runner.tell(Proposal(point, Origin.REPEAT, generation), np.array([reading]), errors)
 
 
 def _progress_bar(runner: Runner, function: ADF | BlackBox, stack: ExitStack) -> Callable[[], None]:

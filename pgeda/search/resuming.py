@@ -173,7 +173,15 @@ def _replay(runner: Runner, logged: Rows) -> Rows:
     return logged.part(sorted(position for positions in unused.values() for position in positions))
 
 
-def check_function(logged: Rows, evaluator: Evaluator, runner: Runner) -> list[tuple[Points, float]]:
+class Check(NamedTuple):
+    """A new reading of a logged point, with the exception if one made it fail."""
+
+    point: Points
+    reading: float
+    errors: dict[int, BaseException]
+
+
+def check_function(logged: Rows, evaluator: Evaluator, runner: Runner) -> list[Check]:
     """Evaluate a few logged points again, and refuse a function that has changed. Returns the new readings."""
     finite = np.flatnonzero(np.isfinite(logged.values))
     if runner.context.feasible is not None:
@@ -185,11 +193,11 @@ def check_function(logged: Rows, evaluator: Evaluator, runner: Runner) -> list[t
     candidates = finite[[int(values.argmax()), int(values.argmin()), len(finite) // 2, -1]].tolist()
     distinct = dict(reversed(list(zip(keys_of(logged.points.states[:, candidates]), candidates))))
     chosen = sorted(distinct.values(), key=candidates.index)[: int(min(max(room, 1), _MOST_CHECKED_POINTS))]
-    checks: list[tuple[Points, float]] = []
+    checks: list[Check] = []
     for position in chosen:
         point = logged.points.part([position])
         readings = _readings(point, logged.values[position], float(np.ptp(values)), evaluator, runner)
-        checks += [(point, reading) for reading in readings]
+        checks += [Check(point, reading, evaluator.errors) for reading in readings]
         if len(checks) >= len(chosen) or len(readings) != 1:
             break
     return checks

@@ -206,16 +206,20 @@ class _ColumnReader:
         return self._categorical(codes, states.tolist())
 
     def _in_usual_spelling(self) -> list[str]:
-        """The cells, each as the commonest of those that mean the same."""
+        """The cells, each as the model's state that means the same, or else as the commonest such cell."""
         cells = self.cells
         if self.rules.case == "keep":
             return cells
-        meanings = _meanings(cells)
-        if len(set(meanings)) == len(cells):
+        known = [state for state in self.rules.states.get(self.name, []) if isinstance(state, str)]
+        spellings = list(dict.fromkeys([*known, *cells]))
+        meaning_of = dict(zip(spellings, _meanings(spellings)))
+        if len(set(meaning_of.values())) == len(spellings):
             return cells
-        spelling: dict[str, str] = {}
-        for _, cell, meaning in sorted(zip(-self.column.counts[~self.is_missing], cells, meanings)):
-            usual = spelling.setdefault(meaning, cell)
+        spelling = {meaning_of[state]: state for state in known}
+        if len(spelling) < len(known):  # To this model, letter case matters.
+            return cells
+        for _, cell in sorted(zip(-self.column.counts[~self.is_missing], cells)):
+            usual = spelling.setdefault(meaning_of[cell], cell)
             if usual != cell and self.rules.case is None:
                 likeness = (
                     "differ only in letter case" if usual.casefold() == cell.casefold() else "look like one answer"
@@ -224,7 +228,7 @@ class _ColumnReader:
                     cell,
                     f"and {usual!r} {likeness}: give --case fold if they are one state, or --case keep if they are two",
                 )
-        return [spelling[meaning] for meaning in meanings]
+        return [spelling[meaning_of[cell]] for cell in cells]
 
 
 def _meanings(cells: list[str]) -> list[str]:

@@ -45,6 +45,8 @@ def format_workbook(frame: pd.DataFrame) -> bytes:
     sheet = book.create_sheet("Sheet1")
 
     def cell_of(value: object) -> object:
+        if isinstance(value, float) and np.isnan(value):
+            return None
         if isinstance(value, int | float) and abs(value) < _LEAST_ROUNDED:
             return value
         cell = WriteOnlyCell(sheet, str(value))
@@ -64,6 +66,12 @@ def split_workbook(path: PathLike, sheet: str | int | None, decimal: str | None)
     cells = np.array([[_text(cell, decimal or ".") for cell in row] for row in frame.to_numpy()], object)
     lines = [line for line, row in enumerate(cells, 1) if not is_blank(row)]
     return Grid.of([Column.of(column) for column in cells.T], lambda: lines)
+
+
+def workbook_as_csv(path: PathLike, sheet: str | None) -> str:
+    """A line for each row of the sheet, so that their numbers agree."""
+    frame = _sheet(path, sheet).map(lambda cell: _text(cell, "."))
+    return frame.to_csv(header=False, index=False, lineterminator="\n")
 
 
 def _sheet(path: PathLike, sheet: str | int | None) -> pd.DataFrame:
