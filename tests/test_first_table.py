@@ -183,3 +183,26 @@ def test_a_mistake_is_named_in_the_words_of_the_command_line(cli, customers, com
 def test_a_path_in_place_of_a_table():
     with pytest.raises(TypeError, match="read_table"):
         pgeda.learn_bayesian_network("train.csv")
+
+
+def test_the_markers_of_a_model_do_not_hold_for_weights(cli, customers):
+    assert cli("learn", "train.csv", "--missing", 9, "-o", "marked.json")[0] == 0
+    customers.assign(count=9).to_csv("counted.csv", index=False)
+    plain = json.loads(cli("score", "marked.json", "train.csv", "--json")[1])
+    counted = json.loads(cli("score", "marked.json", "counted.csv", "--weights", "count", "--json")[1])
+    assert counted["log_likelihood"] == pytest.approx(plain["log_likelihood"])
+
+
+def test_a_title_and_a_header_that_are_two_rows_high():
+    book = openpyxl.Workbook()
+    rows = [["mf"[row % 2], 20 + row % 5] for row in range(30)]
+    for row in [["Survey"], [None], ["sex", "age"], [None], *rows]:
+        book.active.append(row)
+    for span in ("A1:B2", "A3:A4", "B3:B4"):
+        book.active.merge_cells(span)
+    book.save("tall.xlsx")
+    assert pgeda.read_table("tall.xlsx").to_dict("split", index=False) == {"columns": ["sex", "age"], "data": rows}
+
+
+def test_sample_says_that_a_table_is_no_model(cli):
+    assert "is a table" in cli("sample", "train.csv")[2]

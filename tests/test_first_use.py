@@ -77,6 +77,32 @@ def test_a_streak_in_a_region_that_always_fails_is_no_outage(path, capsys):
     assert "30 of them failures" in capsys.readouterr().err
 
 
+def test_one_chance_failure_of_the_best_point_is_no_outage():
+    seen = []
+
+    def flaky(point):
+        seen.append(point)
+        is_first_repeat = point == best and seen.count(best) == 2
+        return None if point["a"] or is_first_repeat or point["b"] == 5 else cost(point)
+
+    best = {"a": 0, "b": 0}
+    initial = [{"a": a, "b": b} for a in (0, 1) for b in range(30)]
+    result = pgeda.minimize(flaky, space=SPACE, initial=initial, max_evaluations=62)
+    assert (result.stop_reason, seen.count(best)) == ("evaluations", 3)
+
+
+@pytest.mark.parametrize("refused", [{"initial": [[1, 2]]}, {"sense": "max"}, {"n": 6}])
+def test_a_refused_optimizer_leaves_the_earlier_one_its_checkpoint(refused, path):
+    options = {"n": 5, "checkpoint": path, "sense": "min"}
+    optimizer = pgeda.Optimizer(**options)
+    optimizer.tell([1, 2], optimizer.ask(2))
+    points = optimizer.ask(2)
+    with pytest.raises(pgeda.InputError):
+        pgeda.Optimizer(**options | refused)
+    optimizer.tell([3, 4], points)
+    assert pgeda.Optimizer(**options).result.evaluations == 4
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_function_that_fails_nine_times_in_ten_goes_on(seed):
     rng = np.random.default_rng(seed)

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from pgeda._core.errors import InputError
-from pgeda.cli.given import Given, given_lines, given_states
+from pgeda.cli.given import Given, given_lines, given_states, model_argument
 from pgeda.cli.shared import Evidence, Format, Instance, Seed, check_outputs
 from pgeda.cli.tables import TableOutput, check_table_output, put_table
 
@@ -28,14 +28,14 @@ def sample(
     A column that was put in bins has intervals such as (17.5, 23], and not numbers.
     """
     from pgeda.inference import distributions
-    from pgeda.io.files import read_evidence, read_model
+    from pgeda.io.files import read_evidence
     from pgeda.studies.named_problems import named_problem
 
     check_outputs([model, evidence], output)
     is_plain_file = Path(model).is_file() and beta == 1 and instance is None
     observed = {}
     if is_plain_file:
-        distribution = read_model(model, format)
+        distribution = model_argument(Path(model), format)
         if evidence is not None:
             observed = read_evidence(evidence, distribution.variables)
     else:  # Empty evidence keeps a neighbouring .evid file out.

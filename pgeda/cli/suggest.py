@@ -91,9 +91,9 @@ def suggest(
 
 def _append(path: Path, rows: str) -> None:
     content = path.read_bytes()
-    ends_in_a_line = not content.endswith((b"\n", b"\r"))
+    lacks_newline = not content.endswith((b"\n", b"\r"))
     with path.open("a", encoding="utf-8", newline="\r\n" if b"\r\n" in content else "\n") as file:
-        file.write("\n" + rows if ends_in_a_line else rows)
+        file.write("\n" + rows if lacks_newline else rows)
 
 
 def _best_text(result: "Result", sense: str) -> str:

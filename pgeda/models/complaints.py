@@ -10,6 +10,7 @@ from pgeda._core.errors import InputError
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
+_MOST_NAMED = 6  # Columns in one sentence.
 _MOST_LISTED = 20  # More would push the first off the screen.
 _BULLET = "\n  - "
 _IN_PYTHON = "\nIn Python, "
@@ -62,3 +63,10 @@ def for_the_shell(message: str) -> str:
     """One line for each problem, without Python's arguments."""
     problems = message.partition(_IN_PYTHON)[0].split(_BULLET)
     return _BULLET.join(" ".join(problem.split()) for problem in problems)
+
+
+def listed(items: Iterable[str], most: int = _MOST_NAMED) -> str:
+    """The first few, and the number of the others."""
+    texts = list(items)
+    more = len(texts) - most
+    return ", ".join(texts[:most]) + (f" and {more} more" if more > 0 else "")

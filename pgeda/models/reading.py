@@ -23,7 +23,7 @@ from pgeda.models.columns import (
     with_markers_back,
     without_markers,
 )
-from pgeda.models.complaints import attempt_each, naming_arguments, refuse_columns
+from pgeda.models.complaints import attempt_each, listed, naming_arguments, refuse_columns
 from pgeda.models.frames import check_table, columns_of
 from pgeda.models.observations import Observations, Weights, are_whole, split_weights
 from pgeda.models.variables import Variables
@@ -36,7 +36,6 @@ States: TypeAlias = Mapping[Hashable, Sequence[Hashable]] | None
 
 _SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)?")  # What pandas calls the index that it wrote, when it reads it again.
 _NAMES_OF_COUNTS = {"freq", "frequency", "count", "counts", "n", "size", "0"}  # As R, pandas, SQL and dplyr call them.
-_MOST_NAMED = 6  # Columns in one sentence.
 _HEAVILY_MISSING = 0.25  # From this share of its cells on, what is filled in shapes a column.
 
 
@@ -52,21 +51,16 @@ class Reading(NamedTuple):
         sentences = list(self.remarks)
         in_bins = [f"{column.name!r} ({len(column.labels)})" for column in self.columns if column.is_binned]
         if in_bins:
-            sentences.append(f"measurements are put in bins, which `bins` overrides: {_listed(in_bins)}")
+            sentences.append(f"measurements are put in bins, which `bins` overrides: {listed(in_bins)}")
         marked = [repr(column.name) for column in self.columns if column.markers]
         if marked:
             markers = dict.fromkeys(repr(marker) for column in self.columns for marker in column.markers)
             sentences.append(
-                f"cells with {_listed(list(markers))} count as missing, which `missing` overrides: in {_listed(marked)}"
+                f"cells with {listed(markers)} count as missing, which `missing` overrides: in {listed(marked)}"
             )
         if sentences:
             warnings.warn("; ".join(sentences), TableWarning, stacklevel=stacklevel)
         return self.observations
-
-
-def _listed(items: list[str]) -> str:
-    more = len(items) - _MOST_NAMED
-    return ", ".join(items[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
 
 
 def _require_columns(what: str, names: Mapping[Hashable, object], frame: pd.DataFrame) -> None:
@@ -109,7 +103,7 @@ def _remarks_on_gaps(columns: list[Column], is_from_file: bool) -> list[str]:
     heavy = [f"{name!r} ({share:.0%})" for name, share in shares.items() if share >= _HEAVILY_MISSING]
     if not heavy:
         return []
-    remark = f"many cells are missing, and are inferred from the rest, in {_listed(heavy)}"
+    remark = f"many cells are missing, and are inferred from the rest, in {listed(heavy)}"
     if not is_from_file:
         remark += (
             ". If they were a state: pandas reads the words None and NA as missing, "
@@ -127,7 +121,7 @@ def _remarks_on_case(columns: list[Column]) -> list[str]:
             mixed.append(repr(column.name))
     if not mixed:
         return []
-    return [f"states differ only in letter case in {_listed(mixed)}: `read_table(path, case='fold')` merges them"]
+    return [f"states differ only in letter case in {listed(mixed)}: `read_table(path, case='fold')` merges them"]
 
 
 @naming_arguments()

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from pgeda._core.errors import InputError
-from pgeda.io.checkpoint import format_header, format_rows, read_checkpoint
+from pgeda.io.checkpoint import Contents, format_header, format_rows, read_checkpoint
 from pgeda.io.text import PathLike, is_compressed, naming
 from pgeda.io.writing import check_destination, is_stream, write_text
 from pgeda.models.space import Points, Space
@@ -21,6 +21,23 @@ BROUGHT_ALONG = -1  # In a file, the generation of a measurement that was made b
 
 _HOLDERS: weakref.WeakValueDictionary[Path, Checkpoint] = weakref.WeakValueDictionary()
 _TAKING_HOLD = threading.Lock()  # A run waits for a late value to be written, and is not turned away by it.
+
+
+def _agreed_sense(stored: Contents, sense: str | None) -> str | None:
+    if sense is not None and stored.sense not in (None, sense) and stored.points.size:
+        raise InputError(
+            f"the checkpoint is of a run that {stored.sense}imized, and this one {sense}imizes; "
+            f"{stored.sense}imize to resume it, or choose another file"
+        )
+    return sense or stored.sense
+
+
+def sense_to_resume(path: PathLike, space: Space, sense: str | None) -> str | None:
+    """The sense given, or else the file's. The file is checked, and is not yet taken from the run that holds it."""
+    if not Path(path).is_file() or not Path(path).stat().st_size:
+        return sense
+    with naming(path):
+        return _agreed_sense(read_checkpoint(Path(path), space), sense)
 
 
 class Checkpoint:
@@ -71,12 +88,7 @@ class Checkpoint:
     def _read(self) -> None:
         if self.path.exists() and self.path.stat().st_size:
             stored = read_checkpoint(self.path, self._space)
-            self.sense = self.sense or stored.sense
-            if stored.sense not in (None, self.sense) and stored.points.size:
-                raise InputError(
-                    f"the checkpoint is of a run that {stored.sense}imized, and this one {self.sense}imizes; "
-                    f"{stored.sense}imize to resume it, or choose another file"
-                )
+            self.sense = _agreed_sense(stored, self.sense)
             scores = np.where(stored.values == -np.inf, -np.inf, self._sign * stored.values)
             self.seed = stored.seed
             self.rows = Rows(stored.points, scores, stored.origins, stored.generations, np.arange(len(scores)))

@@ -46,6 +46,15 @@ class Failures:
         """Whether they are suspect, and no point has worked that could show the function to be sound."""
         return not self._successes and self.are_suspect
 
+    @property
+    def repeats_to_be_sure(self) -> int:
+        """How often a point that had worked must fail, before the earlier rate of failure does not explain it."""
+        failed = self._failed_before_streak
+        if not failed:
+            return 1
+        rate = failed / (failed + self._successes)
+        return min(math.ceil(math.log(_FALSE_ALARMS) / math.log(rate)), _SHORTEST_SUSPECT_STREAK)
+
     def count(self, scores: np.ndarray, failed: int) -> None:
         """Take in some evaluations, of which `failed` are NaN."""
         self.streak += failed
@@ -65,7 +74,7 @@ class Failures:
 
     def report_stop(self) -> None:
         if self._successes:
-            which = f"its last {self.streak} evaluations failed, one of them at a point that had worked"
+            which = f"its last {self.streak} evaluations failed, also at a point that had worked"
         else:
             which = f"all its {self.streak} evaluations failed"
         _warn(f"the run stops, because {which}; the last {self._last}")

@@ -21,7 +21,7 @@ from pgeda.models.adf import ADF
 from pgeda.models.feasible_set import Constraints, FeasibleSet
 from pgeda.models.space import Assignment, Cardinalities, Points, Space, UserPoints
 from pgeda.search.archive import FOR_BLACK_BOX
-from pgeda.search.checkpoint import BROUGHT_ALONG, Checkpoint
+from pgeda.search.checkpoint import BROUGHT_ALONG, Checkpoint, sense_to_resume
 from pgeda.search.history import Callback
 from pgeda.search.named import named_algorithm
 from pgeda.search.outstanding import Outstanding
@@ -114,14 +114,15 @@ class Optimizer:
         own_space = as_space(n, cardinalities, space) if objective is None else space_of(objective)
         feasible = FeasibleSet.of(own_space, constraints, is_known=isinstance(objective, ADF))
         own_seed = fresh_seed() if seed is None else int(seed)
-        self._log = None if checkpoint is None else Checkpoint(checkpoint, own_space, sense, own_seed, yields=True)
-        if self._log is not None:
-            own_seed = self._log.seed if seed is None else own_seed
-            settings = replace(settings, sense=self._log.sense or settings.sense)
+        if checkpoint is not None:
+            settings = replace(settings, sense=sense_to_resume(checkpoint, own_space, sense) or settings.sense)
         if ioh.is_problem(function):
             ioh.check_sense(function, settings.sense)
         start = read_initial(initial, own_space, settings.sign, feasible)
+        # Last, so that a refused call leaves an earlier optimizer its file.
+        self._log = None if checkpoint is None else Checkpoint(checkpoint, own_space, sense, own_seed, yields=True)
         if self._log is not None:
+            own_seed = self._log.seed if seed is None else own_seed
             start = with_checkpoint(start, self._log.rows)
             announce(self._log, start)
         known = objective if isinstance(objective, ADF) else None

@@ -67,7 +67,10 @@ def _check_for_outage(runner: Runner, evaluator: Evaluator, checkpoint: Checkpoi
     if archive.best is None or archive.best_value == -math.inf:
         return
     streak = runner.failures.streak
-    _run_round(runner, evaluator, checkpoint, [Proposal(archive.best, Origin.REPEAT, runner.strategy.generation)], late)
+    repeat = Proposal(archive.best, Origin.REPEAT, runner.strategy.generation)
+    for _ in range(runner.failures.repeats_to_be_sure):
+        if runner.failures.streak and runner.stop_reason is None:
+            _run_round(runner, evaluator, checkpoint, [repeat], late)
     if runner.failures.streak > streak:
         runner.stop("failed")
         runner.failures.report_stop()

@@ -13,7 +13,7 @@ from pgeda.io.tables.numerals import DATE, Numerals, amount_of, is_numeral, plai
 from pgeda.models import columns as learned
 from pgeda.models.bins import is_bin
 from pgeda.models.cells import MOST_WHOLE_LEVELS, is_measurement, number_of, spelling_key, stray_words
-from pgeda.models.complaints import attempt_each, refuse_columns
+from pgeda.models.complaints import attempt_each, listed, refuse_columns
 
 _EXACT_IN_FLOAT = 2**53
 _NUMBERS_PER_UNIT = 4  # With fewer, cells such as 1A and 2B are codes.
@@ -49,7 +49,7 @@ def read_columns(names: list[str], grid: Grid, rules: Rules, notes: list[str]) -
     for reader in readers:
         for remark in reader.remarks:
             by_remark.setdefault(remark, []).append(reader.name)
-    notes.extend(f"{remark} in {listed(remarked, 3)}" for remark, remarked in by_remark.items())
+    notes.extend(f"{remark} in {listed(map(repr, remarked), 3)}" for remark, remarked in by_remark.items())
     return readings
 
 
@@ -58,10 +58,6 @@ def _errors_in_learning(readings: dict[str, Reading]) -> list[InputError]:
     columns = [learned.Column.of_series(name, pd.Series(reading.values)) for name, reading in readings.items()]
     _, errors = attempt_each(lambda column: learned.as_variable(column, None, None, has_counts=False), columns)
     return errors
-
-
-def listed(names: list[str], most: int) -> str:
-    return ", ".join(map(repr, names[:most])) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 class _ColumnReader:
@@ -194,7 +190,7 @@ class _ColumnReader:
         if not any(map(amount_of, sample)):
             return
         if stray := _stray_cells(cells):
-            others = f" (nor {listed([cell[:40] for cell in stray[1:]], _STRAYS_SHOWN)})" if stray[1:] else ""
+            others = f" (nor {listed([repr(cell[:40]) for cell in stray[1:]], _STRAYS_SHOWN)})" if stray[1:] else ""
             self._refuse(
                 stray[0],
                 f"is not a number like the rest of its column{others}: correct it, give --missing if it stands for a "

@@ -8,7 +8,7 @@ import pandas as pd
 from pgeda._core.checks import one_of
 from pgeda._core.errors import InputError
 from pgeda.interop.coerce import Model, as_model
-from pgeda.io.tables.columns import Rules, listed, read_columns
+from pgeda.io.tables.columns import Rules, read_columns
 from pgeda.io.tables.delimited import split_text
 from pgeda.io.tables.grid import Grid, tidied
 from pgeda.io.tables.headers import names_and_rows
@@ -24,7 +24,7 @@ from pgeda.models.cells import (
     marker_keys,
     own_markers,
 )
-from pgeda.models.complaints import naming_arguments
+from pgeda.models.complaints import listed, naming_arguments
 
 # The key in a DataFrame's `attrs` under which `read_table` lists its decisions about the file, as short sentences.
 NOTES = "pgeda_notes"
@@ -115,7 +115,8 @@ def read_table(
         names, grid = names_and_rows(grid, header, marker_keys(missing) | marker_keys([None, *model_markers]), notes)
         check_marked_columns(missing, names)
         names, grid = _kept(names, grid, drop, needs_all=model is None)
-        markers = {name: marker_keys([missing, *kept_markers(model_markers, name)], name) for name in names}
+        kept = {name: kept_markers(model_markers, name) for name in states}  # Not for other columns, such as counts.
+        markers = {name: marker_keys([missing, *kept.get(name, [])], name) for name in names}
         rules = Rules(markers, decimal, case, _named(text, names, "to keep as text"), states)
         readings = read_columns(names, grid, rules, notes)
     frame = pd.DataFrame({name: reading.values for name, reading in readings.items()}, copy=False)
@@ -130,7 +131,7 @@ def _named(choice: str | Iterable[str], known: list[str], purpose: str) -> froze
     given = choice if isinstance(choice, Iterable) and not isinstance(choice, str) else [choice]
     names = frozenset(tidied(str(name)) for name in given if name is not None)
     if unknown := names.difference(known):
-        columns = listed(known, _MOST_NAMES_SHOWN)
+        columns = listed(map(repr, known), _MOST_NAMES_SHOWN)
         raise InputError(f"there is no column {min(unknown)!r} {purpose}; the columns are {columns}")
     return names
 

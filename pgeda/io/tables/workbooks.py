@@ -110,11 +110,13 @@ def _fill_merged_rows(file: BinaryIO, sheets: dict[str, pd.DataFrame]) -> None:
 
     book = openpyxl.load_workbook(file)
     for name, frame in sheets.items():
+        has_cells = (frame != "").any(axis=1).to_numpy()  # A header or a title that is two rows high makes no row.
         for span in book[name].merged_cells.ranges:
             top = span.min_row - 1
             column = span.min_col - 1
             if top < len(frame) and column < frame.shape[1]:
-                frame.iloc[top : span.max_row, column] = frame.iat[top, column]
+                rows = top + np.flatnonzero(has_cells[top : span.max_row])
+                frame.iloc[rows, column] = frame.iat[top, column]
 
 
 def _name_of(sheet: str | int, names: list[str]) -> str:
