@@ -78,6 +78,7 @@ def commands():
     command("sample ising:6 -n {} -o {}.csv", 10_000)
     command("learn {}.csv -o {}.bif", 10_000)
     command("score {}.bif {}.csv", 10_000)
+    command("predict {}.bif {}.csv x0", 10_000)
     command("compare ising:4 --sizes {}", 2000)
     command("suggest --space space.toml -n {}", 20)
     command("study {}.toml --workers 1 --store {}.store", 5)
@@ -167,6 +168,7 @@ def inference():
     row("gibbs with r_hat, {} bits", 100, lambda n: job(lambda f: pgeda.gibbs(f, seed=SEED).r_hat, tangle(n)))
     row("log_likelihood, {} rows", 50_000, lambda rows: job(pgeda.log_likelihood, network(40), table(40, rows)))
     row("log_likelihood, holes, {} rows", 5000, lambda rows: job(pgeda.log_likelihood, network(20), with_holes(rows)))
+    row("predict, {} rows", 50_000, lambda rows: job(pgeda.predict, network(40), table(40, rows), "x0"))
 
 
 def surrogate(n):

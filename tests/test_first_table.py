@@ -165,7 +165,7 @@ def test_all_columns_problems_come_at_once(cli):
         ("learn train.csv --missing tickets=7", "the column 'tickets', which the table does not have"),
         ("score train.csv m.json", "the model comes first"),
         ("score m.json gold.csv", "in row 2 of the data, counting from 1, 'Plan' has no state 'Gold'"),
-        ("query m.json --given plan=None", "did you mean 'Plan'?"),
+        ("query m.json --given Plans=None", "did you mean 'Plan'?"),
         ("query m.json Churn", "did you mean 'Churned'?"),
         ("query m.json --given Plan", "COLUMN=VALUE"),
         ("query m.json --given Age=1 --given Age=2", "twice"),

@@ -58,7 +58,7 @@ def test_the_command_needs_no_column_for_what_it_predicts(cli, smokers):
     assert printed["P(Cough = dry)"].tolist() == pytest.approx(expected)
     assert cli("predict", "m.json", "new.csv", "Cough", "-o", "out.xlsx")[0] == 0
     assert pd.read_excel("out.xlsx")["Cough"].tolist() == ["dry", "=wet", "dry"]
-    assert "Cough" in cli("predict", "m.json", "new.csv", "cough")[2]
+    assert "Cough" in cli("predict", "m.json", "new.csv", "Coughs")[2]
 
 
 def test_a_forbidden_row_has_no_prediction(cli):
@@ -77,6 +77,16 @@ def test_new_rows_take_the_spelling_of_the_model(cli, smokers):
     assert "'yes' and 'Yes' differ only in letter case" in cli("score", "m.json", "new.csv")[2]
     folded = pgeda.read_table("new.csv", model=smokers, case="fold")
     assert folded.to_dict("list") == {"Smoker": ["Yes", "Yes", "No"], "Cough": ["dry"] * 3}
+
+
+def test_columns_are_found_in_another_letter_case(cli):
+    rows = pd.DataFrame({"Code": ["1", "01"] * 20, "t": [0, 1] * 20, "T": [0, 0, 1, 1] * 10}).astype("category")
+    network = pgeda.learn_bayesian_network(rows)
+    Path("new.csv").write_text("CODE,T\n01,0\n")
+    new = pgeda.read_table("new.csv", model=network)
+    assert pgeda.predict(network, new, "t").idxmax(axis=1).tolist() == [1]
+    with pytest.raises(pgeda.InputError, match=r"no column for \['t'\]"):
+        pgeda.log_likelihood(network, new)
 
 
 def test_states_that_a_model_keeps_apart_stay_apart(cli):

@@ -39,10 +39,9 @@ def model_argument(path: Path, format: str | None) -> "ADF | Network":
 
 def variable_named(text: str, variables: "Variables") -> int:
     """A name that is a number is text on the command line."""
-    from pgeda.models.cells import composed
+    from pgeda.models.frames import matching_labels
 
-    names = {composed(str(name)): name for name in variables.names}
-    return variables.index(names.get(composed(text), text))
+    return variables.index(matching_labels([text], variables.names).get(text, text))
 
 
 def given_states(choices: list[str] | None, variables: "Variables") -> dict[Hashable, GivenCell]:

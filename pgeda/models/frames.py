@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Hashable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -55,13 +56,36 @@ def columns_of(frame: pd.DataFrame) -> list[Column]:
     return _bit_columns(plain) or [Column.of_series(name, cells) for name, cells in plain.items()]
 
 
+def matching_labels(names: Sequence[Hashable], labels: Sequence[Hashable]) -> dict[Hashable, Hashable]:
+    """The label of each name that has one: the name itself, or its text, if need be in another letter case."""
+    available = set(labels)
+    matched = {name: name for name in names if name in available}
+    for spelling in (_as_text, lambda label: _as_text(label).casefold()):
+        if len(matched) == len(names):
+            break
+        taken = set(matched.values())
+        free_labels = _unambiguous([label for label in labels if label not in taken], spelling)
+        free_names = _unambiguous([name for name in names if name not in matched], spelling)
+        matched |= {name: free_labels[text] for text, name in free_names.items() if text in free_labels}
+    return matched
+
+
+def _as_text(label: Hashable) -> str:
+    return str(composed(str(label)))
+
+
+def _unambiguous(labels: list[Hashable], spelling: Callable[[Hashable], str]) -> dict[str, Hashable]:
+    counts = Counter(map(spelling, labels))
+    return {text: label for label in labels if counts[text := spelling(label)] == 1}
+
+
 def labels_of(variables: Variables, labels: Sequence[Hashable], complaint: str) -> list[Hashable]:
     """The label that stands for each variable: its name, which a file may have made text, or else its position."""
-    by_text = {composed(str(label)): label for label in labels}
-    available = set(labels)
-    missing = [name for name in variables.names if name not in available and composed(str(name)) not in by_text]
+    matched = matching_labels(variables.names, labels)
+    missing = [name for name in variables.names if name not in matched]
     if not missing:
-        return [name if name in available else by_text[composed(str(name))] for name in variables.names]
+        return [matched[name] for name in variables.names]
+    available = set(labels)
     positions: list[Hashable] = list(range(len(variables)))
     if available == set(positions) and available.isdisjoint(variables.names):
         return positions

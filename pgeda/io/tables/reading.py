@@ -25,6 +25,7 @@ from pgeda.models.cells import (
     own_markers,
 )
 from pgeda.models.complaints import listed, naming_arguments
+from pgeda.models.frames import matching_labels
 
 # The key in a DataFrame's `attrs` under which `read_table` lists its decisions about the file, as short sentences.
 NOTES = "pgeda_notes"
@@ -115,7 +116,9 @@ def read_table(
         names, grid = names_and_rows(grid, header, marker_keys(missing) | marker_keys([None, *model_markers]), notes)
         check_marked_columns(missing, names)
         names, grid = _kept(names, grid, drop, needs_all=model is None)
-        kept = {name: kept_markers(model_markers, name) for name in states}  # Not for other columns, such as counts.
+        columns = matching_labels(list(states), names).items()
+        kept = {column: kept_markers(model_markers, name) for name, column in columns}  # Not for counts and the like.
+        states |= {str(column): states[str(name)] for name, column in columns}
         markers = {name: marker_keys([missing, *kept.get(name, [])], name) for name in names}
         rules = Rules(markers, decimal, case, _named(text, names, "to keep as text"), states)
         readings = read_columns(names, grid, rules, notes)
