@@ -217,3 +217,11 @@ def test_a_command_without_users_code_skips_the_last_collections():
     program = "import atexit, gc, pgeda.cli.main as m; atexit.register(lambda: print(gc.get_freeze_count())); m.main()"
     finished = subprocess.run([sys.executable, "-c", program, "--version"], capture_output=True, text=True, check=True)
     assert int(finished.stderr) > 10_000
+
+
+def test_a_command_makes_only_full_collections_rarer():
+    program = "import atexit, gc, pgeda.cli.main as m; atexit.register(lambda: print(*gc.get_threshold())); m.main()"
+    finished = subprocess.run([sys.executable, "-c", program, "--version"], capture_output=True, text=True, check=True)
+    youngest, middle, oldest = map(int, finished.stderr.split())
+    assert (youngest, middle) == gc.get_threshold()[:2]
+    assert oldest > gc.get_threshold()[2]

@@ -167,6 +167,7 @@ def test_all_columns_problems_come_at_once(cli):
         ("score m.json gold.csv", "in row 2 of the data, counting from 1, 'Plan' has no state 'Gold'"),
         ("query m.json --given Plans=None", "did you mean 'Plan'?"),
         ("query m.json Churn", "did you mean 'Churned'?"),
+        ("query m.json --given Age=40,5", "a point as its decimal mark"),
         ("query m.json --given Plan", "COLUMN=VALUE"),
         ("query m.json --given Age=1 --given Age=2", "twice"),
         ("sample m.json -o s.xls", "must end in .xlsx"),

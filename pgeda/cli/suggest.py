@@ -13,7 +13,7 @@ from pgeda._core.errors import InputError
 from pgeda.cli.processes import STDOUT, output_to_stderr
 from pgeda.cli.shared import Seed, check_outputs
 from pgeda.cli.solve import Constraint, load_constraints
-from pgeda.cli.tables import TableOutput, check_table_output, put_table
+from pgeda.cli.tables import Sheet, TableOutput, check_table_output, put_table
 
 if TYPE_CHECKING:
     from pgeda.search.result import Result
@@ -30,7 +30,7 @@ def suggest(
     sense: Annotated[str | None, Option(help="max or min, if the space file does not say. By default max.")] = None,
     algorithm: Annotated[str, Option(help="As for solve.")] = "auto",
     seed: Seed = None,
-    sheet: Annotated[str | None, Option(help="Which sheet of a workbook.")] = None,
+    sheet: Sheet = None,
     output: TableOutput = None,
 ) -> None:
     """Print the next points to measure, as CSV with an empty column for their values.

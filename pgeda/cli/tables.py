@@ -26,6 +26,7 @@ BinChoices = Annotated[
     list[str] | None,
     Option("--bins", help="N bins for all measurements (0 for none), COLUMN=N, or edges as in COLUMN=18,65."),
 ]
+Sheet = Annotated[str | None, Option(help="Which sheet of a workbook.")]
 TableOutput = Annotated[Path | None, Option("--output", "-o", help="A CSV or .xlsx file; by default CSV is printed.")]
 
 _MOST_STATES_SHOWN = 8
@@ -54,7 +55,7 @@ class TableOptions(NamedTuple):
     ] = None
     separator: Annotated[str | None, Option(help="The mark between cells, where the file does not settle it.")] = None
     decimal: Annotated[str | None, Option(help="The decimal mark, where the file does not settle it.")] = None
-    sheet: Annotated[str | None, Option(help="Which sheet of a workbook.")] = None
+    sheet: Sheet = None
 
     @property
     def markers(self) -> "Markers":

@@ -23,6 +23,11 @@ _HOLDERS: weakref.WeakValueDictionary[Path, Checkpoint] = weakref.WeakValueDicti
 _TAKING_HOLD = threading.Lock()  # A run waits for a late value to be written, and is not turned away by it.
 
 
+def _contents(path: Path, space: Space) -> Contents | None:
+    """None for a file that is new or empty."""
+    return read_checkpoint(path, space) if path.is_file() and path.stat().st_size else None
+
+
 def _agreed_sense(stored: Contents, sense: str | None) -> str | None:
     if sense is not None and stored.sense not in (None, sense) and stored.points.size:
         raise InputError(
@@ -34,10 +39,9 @@ def _agreed_sense(stored: Contents, sense: str | None) -> str | None:
 
 def sense_to_resume(path: PathLike, space: Space, sense: str | None) -> str | None:
     """The sense given, or else the file's. The file is checked, and is not yet taken from the run that holds it."""
-    if not Path(path).is_file() or not Path(path).stat().st_size:
-        return sense
     with naming(path):
-        return _agreed_sense(read_checkpoint(Path(path), space), sense)
+        stored = _contents(Path(path), space)
+        return sense if stored is None else _agreed_sense(stored, sense)
 
 
 class Checkpoint:
@@ -86,8 +90,8 @@ class Checkpoint:
         return -1 if self.sense == "min" else 1
 
     def _read(self) -> None:
-        if self.path.exists() and self.path.stat().st_size:
-            stored = read_checkpoint(self.path, self._space)
+        stored = _contents(self.path, self._space)
+        if stored is not None:
             self.sense = _agreed_sense(stored, self.sense)
             scores = np.where(stored.values == -np.inf, -np.inf, self._sign * stored.values)
             self.seed = stored.seed

@@ -69,8 +69,9 @@ def _check_for_outage(runner: Runner, evaluator: Evaluator, checkpoint: Checkpoi
     streak = runner.failures.streak
     repeat = Proposal(archive.best, Origin.REPEAT, runner.strategy.generation)
     for _ in range(runner.failures.repeats_to_be_sure):
-        if runner.failures.streak and runner.stop_reason is None:
-            _run_round(runner, evaluator, checkpoint, [repeat], late)
+        _run_round(runner, evaluator, checkpoint, [repeat], late)
+        if not runner.failures.streak or runner.stop_reason is not None:
+            break
     if runner.failures.streak > streak:
         runner.stop("failed")
         runner.failures.report_stop()

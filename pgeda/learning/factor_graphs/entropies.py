@@ -32,7 +32,7 @@ _WORK_PER_LISTED_SET = 200  # It keeps the int64 copy of a stretch of sets to so
 _MOST_SETS = 10**7
 _MOST_SECONDS = 600.0
 
-# The rough cost of one entropy: by exact inference, and by counting.
+# The rough, measured cost of entropies: by exact inference, by counting, and by summing out.
 _SECONDS_PER_INFERENCE = 2e-3
 _SECONDS_PER_ELIMINATED_VARIABLE = 2e-5
 _SECONDS_PER_COUNTED_SET = 5e-7

@@ -48,9 +48,12 @@ def entries_summed(given_entries: int, cardinalities: Sequence[int], largest: in
 def _sum_out(walk: _Walk, variable: int, columns: int) -> None:
     states = walk.cardinalities[variable]
     source = walk.starts[variable + 1]
+    if states == 1:  # A copy would not be half the size, and might not fit the stack.
+        walk.starts[variable] = source
+        return
     target = source + walk.rows[variable + 1] * columns
-    walk.starts[variable] = target if states > 1 else source
-    for _ in range(walk.rows[variable] if states > 1 else 0):
+    walk.starts[variable] = target
+    for _ in range(walk.rows[variable]):
         sums = walk.stack[target : target + columns]
         for state in range(states):
             entries = walk.stack[source : source + columns]
